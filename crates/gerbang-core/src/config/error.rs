@@ -1,0 +1,67 @@
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::text::{clip, visible};
+use crate::{nearest, redact};
+
+/// A fault in a config file, shown with its line.
+#[derive(Debug, thiserror::Error)]
+pub struct ConfigError {
+    pub file: PathBuf,
+    pub line: usize,
+    pub column: usize,
+    pub message: String,
+    excerpt: String,
+}
+
+/// A fault and the bytes of the file that it is about.
+pub(super) struct Located {
+    pub span: Range<usize>,
+    pub message: String,
+}
+
+impl Located {
+    pub fn at(span: Range<usize>, message: impl Into<String>) -> Self {
+        Self { span, message: message.into() }
+    }
+
+    pub fn in_file(self, file: &Path, text: &str) -> ConfigError {
+        let before = &text[..text.floor_char_boundary(self.span.start)];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let line = text[line_start..].lines().next().unwrap_or_default();
+        // Stderr ends up in clients' logs, so a line that may hold a credential is not repeated there.
+        let is_secret = |word: &str| redact::is_secret_name(word) || super::ends_in_key(word);
+        let sensitive = line.split(|c: char| !c.is_alphanumeric() && c != '_').any(is_secret);
+        ConfigError {
+            file: file.to_owned(),
+            line: before.matches('\n').count() + 1,
+            column: before[line_start..].chars().count() + 1,
+            message: self.message,
+            excerpt: if sensitive { String::new() } else { clip(&line.replace('\t', " "), 200).into_owned() },
+        }
+    }
+}
+
+impl From<toml::de::Error> for Located {
+    fn from(error: toml::de::Error) -> Self {
+        // Serde words it as: unknown field `given`, expected one of `a`, `b`
+        let unknown_key = error.message().strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected"));
+        let message = match unknown_key {
+            Some((given, valid)) => nearest::unknown("key", given, &valid.split('`').skip(1).step_by(2).collect::<Vec<_>>()),
+            None => error.message().replace("a sequence", "a list in [brackets]").replace("expected struct ", "expected a table of "),
+        };
+        Self::at(error.span().unwrap_or_default(), message)
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { file, line, column, message, excerpt } = self;
+        write!(f, "{}:{line}:{column}: {}", file.display(), visible(message))?;
+        if !excerpt.is_empty() {
+            write!(f, "\n{line:>5} | {}\n      | {:>column$}", visible(excerpt), "^", column = (*column).min(200))?;
+        }
+        Ok(())
+    }
+}

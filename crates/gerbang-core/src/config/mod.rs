@@ -1,0 +1,149 @@
+//! `gerbang.toml`: its keys, their defaults, and errors that point at the line.
+
+mod error;
+mod expand;
+mod parse;
+mod server;
+mod tool;
+mod values;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use error::ConfigError;
+use indexmap::IndexMap;
+pub use parse::{Needs, parse};
+use serde::Deserialize;
+pub use server::{Endpoint, ServerConfig};
+pub use tool::{ArgumentLimits, Fallback, ToolSettings, tool_key};
+pub use values::{Glob, parse_duration};
+use values::{duration, size};
+
+use crate::names::{Principal, ServerName};
+use crate::redact::{self, Secrets};
+use crate::words::words;
+
+words! {
+    Profile {
+        /// Guards change and block nothing, and log what `standard` would do.
+        Observe = "observe",
+        Standard = "standard",
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub profile: Profile,
+    pub store: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub namespace: Option<String>,
+    pub approvals: Approvals,
+    pub limits: Limits,
+    pub log: Log,
+    pub serve: Serve,
+    pub principals: IndexMap<Principal, PrincipalConfig>,
+    /// In the file's order, which decides who keeps a name.
+    pub servers: IndexMap<ServerName, ServerConfig>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approvals {
+    #[serde(deserialize_with = "duration")]
+    pub wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    #[serde(deserialize_with = "size::<_, 1024, { 256 << 20 }>")]
+    pub message: usize,
+    #[serde(deserialize_with = "values::count::<_, 512>")]
+    pub nesting: usize,
+    #[serde(deserialize_with = "values::count::<_, 1_000_000>")]
+    pub calls_in_flight: usize,
+    #[serde(deserialize_with = "values::count::<_, 1_000_000>")]
+    pub tools_per_server: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    #[serde(deserialize_with = "values::positive_duration")]
+    pub retain: Duration,
+    #[serde(deserialize_with = "size::<_, 0, { 256 << 20 }>")]
+    pub max_value: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Serve {
+    pub listen: SocketAddr,
+    pub origins: Vec<String>,
+    pub conversation_header: Option<values::HeaderName>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PrincipalConfig {
+    pub key: Option<String>,
+    pub roles: Vec<String>,
+}
+
+impl Config {
+    /// Principals' keys, and the servers' variables and headers that have a secret name.
+    pub fn secrets(&self) -> Secrets {
+        let keys = self.principals.values().filter_map(|principal| principal.key.as_deref());
+        let settings = self.servers.values().flat_map(|server| server.endpoint.settings());
+        let named = settings.filter(|(name, _)| redact::is_secret_name(name) || ends_in_key(name));
+        Secrets::new(keys.chain(named.map(|(_, value)| value)).flat_map(redact::credentials))
+    }
+}
+
+/// Too broad for arguments (`sort_key`), but a variable such as `CATALOG_KEY` is a credential.
+fn ends_in_key(name: &str) -> bool {
+    name.rsplit(['_', '-']).next().is_some_and(|word| word.eq_ignore_ascii_case("key"))
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            profile: Profile::Standard,
+            store: None,
+            key_file: None,
+            namespace: None,
+            approvals: Approvals::default(),
+            limits: Limits::default(),
+            log: Log::default(),
+            serve: Serve::default(),
+            principals: IndexMap::new(),
+            servers: IndexMap::new(),
+        }
+    }
+}
+
+impl Default for Approvals {
+    fn default() -> Self {
+        Self { wait: Duration::from_secs(45) }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { message: 16 << 20, nesting: 128, calls_in_flight: 1024, tools_per_server: 5000 }
+    }
+}
+
+impl Default for Log {
+    fn default() -> Self {
+        Self { retain: Duration::from_secs(90 * 24 * 3600), max_value: 1 << 20 }
+    }
+}
+
+impl Default for Serve {
+    fn default() -> Self {
+        Self { listen: SocketAddr::from(([127, 0, 0, 1], 8750)), origins: Vec::new(), conversation_header: None }
+    }
+}

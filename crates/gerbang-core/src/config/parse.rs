@@ -1,0 +1,83 @@
+//! From a file's text to a checked [`Config`].
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::Config;
+use super::error::{ConfigError, Located};
+use super::expand::{Environment, expand_all};
+
+/// How much of a config a command uses. It does not need the variables of the rest to be set, so an
+/// operator can read the log without holding the servers' credentials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Needs {
+    Store,
+    Servers,
+    /// Principals' keys too.
+    Everything,
+}
+
+/// Parses the text of the config at `file`, against whose folder paths are resolved.
+pub fn parse(text: &str, file: &Path, needs: Needs, environment: Environment<'_>) -> Result<Config, ConfigError> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let mut config = read(text, needs, environment).map_err(|fault| fault.in_file(file, text))?;
+    let folder = file.parent().unwrap_or(file);
+    for path in [&mut config.store, &mut config.key_file].into_iter().flatten() {
+        *path = folder.join(&*path);
+    }
+    config.servers.values_mut().for_each(|server| server.endpoint.resolve_in(folder));
+    Ok(config)
+}
+
+fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config, Located> {
+    let mut document = DeTable::parse(text)?;
+    for (key, value) in document.get_mut().iter_mut() {
+        let needed_from = match key.get_ref().as_ref() {
+            "servers" => Needs::Servers,
+            "principals" | "serve" => Needs::Everything,
+            _ => Needs::Store,
+        };
+        match expand_all(value, environment) {
+            Ok(()) => {}
+            Err(fault) if needs >= needed_from => return Err(fault),
+            // Principals stay declared, with keys that this command never compares.
+            Err(_) if key.get_ref() == "principals" => {}
+            Err(_) => *value.get_mut() = DeValue::Table(DeTable::new()),
+        }
+    }
+    let config = Config::deserialize(Deserializer::from(document.clone()))?;
+    let place = |path: &[&str]| span_of(document.get_ref(), path);
+    if let Some(store) = config.store.as_ref().map(|store| store.to_string_lossy())
+        && (store.trim().is_empty() || store.contains("://"))
+    {
+        return Err(Located::at(place(&["store"]), "`store` must be the path of a SQLite file, such as \"gerbang.db\""));
+    }
+    if needs == Needs::Everything {
+        check_keys(&config).map_err(|(name, message)| Located::at(place(&["principals", name, "key"]), message))?;
+    }
+    Ok(config)
+}
+
+fn check_keys(config: &Config) -> Result<(), (&str, String)> {
+    let mut owners = HashMap::new();
+    for (name, principal) in &config.principals {
+        let Some(key) = &principal.key else { continue };
+        if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let fix = "use printable ASCII with no spaces, such as the output of `openssl rand -hex 32`";
+            return Err((name.as_str(), format!("the key of {name} is empty or cannot be sent as a bearer token: {fix}")));
+        }
+        if let Some(other) = owners.insert(key, name) {
+            return Err((name.as_str(), format!("{other} and {name} have the same key. Give each its own")));
+        }
+    }
+    Ok(())
+}
+
+fn span_of(table: &DeTable<'_>, path: &[&str]) -> Range<usize> {
+    let value = path.split_first().and_then(|(first, rest)| rest.iter().try_fold(table.get(*first)?, |value, key| value.get_ref().get(*key)));
+    value.map(toml::Spanned::span).unwrap_or_default()
+}

@@ -1,0 +1,180 @@
+//! A `[servers.NAME]` table.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue, Uri};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::tool::ToolSettings;
+use super::values::{Glob, HeaderName, Scalar, some_duration};
+use crate::digest::Digest;
+use crate::labels::{Data, Output};
+use crate::names::{ToolName, is_name_character};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "ServerTable")]
+pub struct ServerConfig {
+    pub endpoint: Endpoint,
+    /// `None` allows every tool.
+    pub allow: Option<Vec<Glob>>,
+    /// With its separator.
+    pub prefix: String,
+    pub rename: IndexMap<String, ToolName>,
+    pub shared: bool,
+    pub start_timeout: Duration,
+    /// Labels for the whole server.
+    defaults: ToolSettings,
+    /// From the loosest glob to exact names.
+    pub tools: Vec<(Glob, ToolSettings)>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Endpoint {
+    Command {
+        program: String,
+        args: Vec<String>,
+        env: Vec<(String, String)>,
+        /// Whether it gets all of Gerbang's environment, and not only the minimal one.
+        inherit_env: bool,
+        cwd: PathBuf,
+    },
+    Url {
+        url: Uri,
+        headers: HeaderMap,
+    },
+}
+
+impl ServerConfig {
+    /// A server with no settings of its own.
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self {
+            endpoint,
+            allow: None,
+            prefix: String::new(),
+            rename: IndexMap::new(),
+            shared: false,
+            start_timeout: Duration::from_secs(60),
+            defaults: ToolSettings::default(),
+            tools: Vec::new(),
+        }
+    }
+
+    pub fn allows(&self, tool: &str) -> bool {
+        self.allow.as_ref().is_none_or(|allow| allow.iter().any(|glob| glob.matches(tool)))
+    }
+
+    /// Every table that matches the tool's upstream name, merged key by key.
+    pub fn settings_for(&self, tool: &str) -> ToolSettings {
+        let matching = self.tools.iter().filter(|(glob, _)| glob.matches(tool));
+        matching.fold(self.defaults.clone(), |merged, (_, settings)| merged.overridden_by(settings))
+    }
+}
+
+impl Endpoint {
+    /// Tells one server from another without holding any secret in its arguments.
+    pub fn fingerprint(&self) -> Digest {
+        match self {
+            Self::Command { program, args, .. } => Digest::of(std::iter::once(program).chain(args)),
+            Self::Url { url, .. } => Digest::of([url.to_string()]),
+        }
+    }
+
+    /// Its variables or headers.
+    pub(super) fn settings(&self) -> Vec<(&str, &str)> {
+        match self {
+            Self::Command { env, .. } => env.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
+            Self::Url { headers, .. } => {
+                headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect()
+            }
+        }
+    }
+
+    pub(super) fn resolve_in(&mut self, folder: &Path) {
+        if let Self::Command { program, cwd, .. } = self {
+            *cwd = folder.join(&*cwd);
+            if program.contains('/') {
+                *program = folder.join(&*program).to_string_lossy().into_owned();
+            }
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ServerTable {
+    command: Option<Vec<Scalar>>,
+    env: IndexMap<String, Scalar>,
+    cwd: Option<PathBuf>,
+    url: Option<String>,
+    headers: IndexMap<HeaderName, Scalar>,
+    allow: Option<Vec<Glob>>,
+    prefix: String,
+    rename: IndexMap<String, ToolName>,
+    shared: bool,
+    #[serde(deserialize_with = "some_duration")]
+    start_timeout: Option<Duration>,
+    output: Option<Output>,
+    data: Option<Data>,
+    outbound: Option<bool>,
+    tools: IndexMap<String, ToolSettings>,
+}
+
+impl TryFrom<ServerTable> for ServerConfig {
+    type Error = String;
+
+    fn try_from(table: ServerTable) -> Result<Self, String> {
+        let endpoint = match (table.command, table.url) {
+            (Some(_), None) if !table.headers.is_empty() => Err("`headers` go with `url`. A `command` takes `env`")?,
+            (Some(command), None) => command_endpoint(command, table.env, table.cwd)?,
+            (None, Some(_)) if !table.env.is_empty() || table.cwd.is_some() => {
+                Err("`env` and `cwd` go with `command`. A `url` takes `headers`")?
+            }
+            (None, Some(url)) => url_endpoint(url.trim(), table.headers)?,
+            (Some(_), Some(_)) => Err("this server has both `command` and `url`. Keep one")?,
+            (None, None) => Err("this server needs `command = [\"program\", \"argument\"]` or `url = \"https://…/mcp\"`")?,
+        };
+        let is_unfit = |name: &&str| name.len() > 64 || !name.chars().all(is_name_character);
+        if let Some(name) = table.rename.values().map(ToolName::as_str).chain([table.prefix.as_str()]).find(is_unfit) {
+            return Err(format!("clients reject the name `{name}`. Use at most 64 letters, digits, `_` or `-`"));
+        }
+        let separator = if table.prefix.ends_with(|c: char| c.is_ascii_alphanumeric()) { "_" } else { "" };
+        let mut tools: Vec<_> = table.tools.into_iter().map(|(name, settings)| (Glob::from(name), settings)).collect();
+        tools.sort_by_key(|(glob, _)| glob.precision());
+        let plain = Self::new(endpoint);
+        Ok(Self {
+            allow: table.allow,
+            prefix: table.prefix + separator,
+            rename: table.rename,
+            shared: table.shared,
+            start_timeout: table.start_timeout.unwrap_or(plain.start_timeout),
+            defaults: ToolSettings { output: table.output, data: table.data, outbound: table.outbound, ..plain.defaults },
+            tools,
+            ..plain
+        })
+    }
+}
+
+fn command_endpoint(command: Vec<Scalar>, env: IndexMap<String, Scalar>, cwd: Option<PathBuf>) -> Result<Endpoint, String> {
+    let mut words = command.into_iter().map(|word| word.0);
+    let program = words.next().filter(|program| !program.is_empty()).ok_or("`command` is empty. Name the program to run")?;
+    let env = env.into_iter().map(|(name, value)| (name, value.0)).collect();
+    Ok(Endpoint::Command { program, args: words.collect(), env, inherit_env: false, cwd: cwd.unwrap_or_default() })
+}
+
+fn url_endpoint(url: &str, configured: IndexMap<HeaderName, Scalar>) -> Result<Endpoint, String> {
+    let is_http = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
+    let url = url.parse().ok().filter(is_http).ok_or("`url` must be a URL that starts with http:// or https://")?;
+    if url.authority().is_some_and(|authority| authority.as_str().contains('@')) {
+        return Err("`url` holds a user name. Send credentials in `headers = { Authorization = \"…\" }`".into());
+    }
+    let mut headers = HeaderMap::new();
+    for (HeaderName(name), value) in configured {
+        let mut value = HeaderValue::from_str(value.0.trim())
+            .map_err(|_| format!("the header {name} holds a line break or another character that HTTP forbids"))?;
+        value.set_sensitive(true);
+        headers.try_insert(name, value).map_err(|_| "there are too many `headers`")?;
+    }
+    Ok(Endpoint::Url { url, headers })
+}

@@ -1,0 +1,151 @@
+//! The log's events. They are only ever appended, and hold no secrets.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::call::{Call, Origins};
+use crate::json::{self, Json, Object, RawValue};
+use crate::labels::Effect;
+use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
+use crate::outcome::{Refusal, Status};
+use crate::redact::{self, Secrets};
+use crate::time::Timestamp;
+use crate::wall::Repair;
+use crate::words::words;
+
+words! {
+    Kind {
+        /// A write is about to be sent.
+        Started = "started",
+        /// The caller's answer.
+        Answered = "answered",
+        /// What became of a write after its caller had been answered or had left.
+        Late = "late",
+        /// Something about a server, outside any call.
+        Server = "server",
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub call: CallId,
+    pub kind: Kind,
+    pub time: Timestamp,
+    pub server: Option<ServerName>,
+    /// Present on the first event of a call.
+    pub opening: Option<Opening>,
+    pub status: Option<Status>,
+    pub result: Option<Json>,
+    pub duration: Option<Duration>,
+    /// A [`Detail`].
+    pub detail: Option<Json>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Opening {
+    pub principal: Principal,
+    pub conversation: Conversation,
+    pub tool: ToolName,
+    pub arguments: Json,
+}
+
+/// What the pipeline's steps found.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Detail {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    #[serde(skip_serializing_if = "Origins::is_all_model")]
+    pub origins: Origins,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<Repair>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
+    /// Under `observe`: what `standard` would have answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would: Option<Refusal>,
+    /// The call that ran as this one's fallback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<CallId>,
+    /// The call whose fallback this one is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback_for: Option<CallId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+impl Event {
+    /// About the memory that the event holds.
+    pub fn size(&self) -> usize {
+        let arguments = self.opening.as_ref().map(|opening| &opening.arguments);
+        [arguments, self.result.as_ref(), self.detail.as_ref()].into_iter().flatten().map(|json| json.get().len()).sum::<usize>()
+            + size_of::<Self>()
+    }
+}
+
+/// Makes events. This is the only way from a [`Call`] to the log, so nothing gets there unredacted.
+#[derive(Clone)]
+pub struct Scribe {
+    /// The secrets that the config holds.
+    pub known: Secrets,
+    /// Arguments and results past this many bytes are cut.
+    pub max_value: usize,
+}
+
+impl Scribe {
+    pub fn event(&self, call: &Call, kind: Kind, status: Status, result: Option<&RawValue>, now: Timestamp) -> Event {
+        let mut found = Vec::new();
+        let arguments = redact::by_name(&call.arguments.json, &mut found);
+        let result = result.map(|result| redact::by_name(result, &mut found));
+        let own = Secrets::new(found);
+        let scrub = |json| self.cut(self.known.scrub(own.scrub(json)));
+        let opening = (!call.opened).then(|| Opening {
+            principal: call.principal.clone(),
+            conversation: call.conversation.clone(),
+            tool: call.tool.clone(),
+            arguments: scrub(arguments),
+        });
+        let mut detail = call.detail.clone();
+        for refusal in detail.refusal.iter_mut().chain(&mut detail.would) {
+            for text in [&mut refusal.reason].into_iter().chain(&mut refusal.advice) {
+                *text = self.known.scrub_text(&own.scrub_text(text)).into_owned();
+            }
+        }
+        Event {
+            call: call.id,
+            kind,
+            time: if call.opened { now } else { call.time },
+            server: call.server.clone(),
+            opening,
+            status: Some(status),
+            result: result.map(scrub),
+            duration: (status != Status::Running).then(|| now.since(call.time)),
+            detail: Some(json::encode(&detail)),
+        }
+    }
+
+    pub fn server_event(&self, id: CallId, server: &ServerName, note: &str, now: Timestamp) -> Event {
+        let detail = Detail { note: Some(note.to_owned()), ..Detail::default() };
+        Event {
+            call: id,
+            kind: Kind::Server,
+            time: now,
+            server: Some(server.clone()),
+            opening: None,
+            status: None,
+            result: None,
+            duration: None,
+            detail: Some(self.known.scrub(redact::by_name(&json::encode(&detail), &mut Vec::new()))),
+        }
+    }
+
+    fn cut(&self, json: Json) -> Json {
+        let text = json.get();
+        if text.len() <= self.max_value {
+            return json;
+        }
+        let start = &text[..text.floor_char_boundary(self.max_value)];
+        Object::new().with("gerbang/cut", &text.len()).with("start", start).to_json()
+    }
+}

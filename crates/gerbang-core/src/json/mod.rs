@@ -1,0 +1,47 @@
+//! JSON that passes through unchanged: unknown fields, key order and every digit survive.
+
+mod canonical;
+mod object;
+mod strict;
+pub(crate) mod tokens;
+
+pub use canonical::canonical;
+pub use object::Object;
+use serde::Serialize;
+pub use serde_json::value::RawValue;
+pub use strict::{Malformed, parse};
+
+/// Well-formed JSON, kept as the text it came in.
+pub type Json = Box<RawValue>;
+
+/// The JSON for a value. Every type that Gerbang encodes has string keys, so this cannot fail.
+pub fn encode(value: &(impl Serialize + ?Sized)) -> Json {
+    serde_json::value::to_raw_value(value).unwrap_or_default()
+}
+
+pub fn empty_object() -> Json {
+    Object::new().to_json()
+}
+
+/// The same JSON without whitespace between its tokens.
+pub fn compact(json: &RawValue) -> String {
+    let text = json.get();
+    let mut compact = String::with_capacity(text.len());
+    let mut end = 0;
+    for token in tokens::Tokens::new(text) {
+        compact.extend(text[end..token.start].chars().filter(|c| !c.is_ascii_whitespace()));
+        compact.push_str(token.text);
+        end = token.end();
+    }
+    compact
+}
+
+/// Appends one key to a JSON Pointer.
+pub fn pointer_to(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// The keys of a JSON Pointer.
+pub fn pointer_keys(pointer: &str) -> impl DoubleEndedIterator<Item = String> {
+    pointer.strip_prefix('/').into_iter().flat_map(|keys| keys.split('/')).map(|key| key.replace("~1", "/").replace("~0", "~"))
+}

@@ -1,0 +1,92 @@
+//! What Gerbang believes about a tool, and on whose word.
+
+use serde::Serialize;
+
+use crate::config::ToolSettings;
+use crate::json::Object;
+use crate::words::words;
+
+words! {
+    Effect {
+        Read = "read",
+        Write = "write",
+        /// Hard to undo: delete, pay, grant, publish.
+        Destructive = "destructive",
+    }
+}
+
+words! {
+    Output {
+        Trusted = "trusted",
+        /// A third party can write it.
+        Untrusted = "untrusted",
+    }
+}
+
+words! {
+    Data {
+        Public = "public",
+        Private = "private",
+        Secret = "secret",
+    }
+}
+
+words! {
+    Source {
+        Config = "config",
+        Annotation = "annotation",
+        /// Nobody said, so the profile's default holds.
+        Profile = "profile",
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Label<T> {
+    pub value: T,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Labels {
+    pub effect: Label<Effect>,
+    pub output: Label<Output>,
+    pub data: Label<Data>,
+    pub outbound: Label<bool>,
+    pub repeatable: Label<bool>,
+}
+
+impl Labels {
+    /// The config outranks the annotations that the server states. Annotations it omits count for nothing.
+    pub fn resolve(config: &ToolSettings, annotations: &Object) -> Self {
+        let hint = |name| annotations.get::<bool>(name);
+        let effect = match (hint("readOnlyHint"), hint("destructiveHint")) {
+            (Some(true), _) => Some(Effect::Read),
+            (_, Some(true)) => Some(Effect::Destructive),
+            (Some(false), _) | (_, Some(false)) => Some(Effect::Write),
+            (None, None) => None,
+        };
+        let open_world = hint("openWorldHint");
+        let output = open_world.filter(|open| *open).map(|_| Output::Untrusted);
+        Self {
+            effect: pick(config.effect, effect, Effect::Write),
+            output: pick(config.output, output, Output::Trusted),
+            data: pick(config.data, None, Data::Private),
+            outbound: pick(config.outbound, open_world, false),
+            repeatable: pick(config.repeatable, hint("idempotentHint"), false),
+        }
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.effect.value == Effect::Read
+    }
+
+    pub fn is_labelled(&self) -> bool {
+        self.effect.source != Source::Profile
+    }
+}
+
+fn pick<T>(config: Option<T>, annotation: Option<T>, default: T) -> Label<T> {
+    let from = |source| move |value| Label { value, source };
+    let stated = config.map(from(Source::Config)).or(annotation.map(from(Source::Annotation)));
+    stated.unwrap_or(Label { value: default, source: Source::Profile })
+}

@@ -1,0 +1,171 @@
+//! Queries of the log.
+
+use std::str::FromStr;
+
+use async_trait::async_trait;
+use gerbang_core::json::{Json, RawValue};
+use gerbang_core::names::CallId;
+use gerbang_core::time::Timestamp;
+use rusqlite::types::{Type, Value};
+use rusqlite::{Connection, Row, params_from_iter};
+
+use super::SqliteStore;
+use crate::{CallRow, EventRow, Filter, History, Result, Sample};
+
+#[async_trait]
+impl History for SqliteStore {
+    async fn calls(&self, filter: Filter, after: Option<CallId>, limit: usize) -> Result<Vec<CallRow>> {
+        self.read(move |sql| Query::page("*", &filter, after, limit).rows(sql, call_row)).await
+    }
+
+    async fn before_last(&self, filter: Filter, count: usize) -> Result<Option<CallId>> {
+        let query = Query::calls("call", &filter).then("ORDER BY call DESC LIMIT 1 OFFSET ?", number(count));
+        self.read(move |sql| Ok(query.rows(sql, |row| required(row, "call"))?.pop())).await
+    }
+
+    async fn end(&self) -> Result<i64> {
+        self.read(|sql| sql.query_row("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get(0))).await
+    }
+
+    async fn changed(&self, filter: Filter, position: i64, end: i64) -> Result<Vec<CallRow>> {
+        let query = Query::calls("*", &filter)
+            .then("AND call IN (SELECT call FROM events WHERE kind IN ('answered', 'late') AND seq > ?", Some(position))
+            .then("AND seq <= ?) ORDER BY call", Some(end));
+        self.read(move |sql| query.rows(sql, call_row)).await
+    }
+
+    async fn samples(&self, filter: Filter, after: Option<CallId>, limit: usize) -> Result<Vec<Sample>> {
+        let query = Query::page("call, server, tool, status, duration_ms, detail", &filter, after, limit);
+        let sample = |row: &Row<'_>| {
+            Ok(Sample {
+                call: required(row, "call")?,
+                server: row.get("server")?,
+                tool: row.get("tool")?,
+                status: required(row, "status")?,
+                duration_ms: row.get("duration_ms")?,
+                detail: json(row, "detail")?,
+            })
+        };
+        self.read(move |sql| query.rows(sql, sample)).await
+    }
+
+    async fn call(&self, call: CallId) -> Result<Option<(CallRow, Vec<EventRow>)>> {
+        self.read(move |sql| {
+            let id = || Some(call.to_string());
+            let row = Query::new("SELECT * FROM calls").then("WHERE call = ?", id()).rows(sql, call_row)?.pop();
+            let events = Query::new("SELECT * FROM events").then("WHERE call = ? ORDER BY seq", id()).rows(sql, event_row)?;
+            Ok(row.map(|row| (row, events)))
+        })
+        .await
+    }
+
+    async fn server_events(&self, filter: Filter, limit: usize) -> Result<Vec<EventRow>> {
+        let query = Query::new("SELECT * FROM events INDEXED BY server_events WHERE kind = 'server'")
+            .during(&filter)
+            .then("AND namespace = (SELECT id FROM namespaces WHERE name = ?)", filter.namespace)
+            .then("AND server = ?", filter.server)
+            .then("AND instr(detail, ?)", filter.containing)
+            .then("ORDER BY call DESC LIMIT ?", number(limit));
+        self.read(move |sql| Ok(query.rows(sql, event_row)?.into_iter().rev().collect())).await
+    }
+}
+
+/// SQL put together from fixed clauses. Whatever a user typed is a bound value.
+struct Query {
+    sql: String,
+    values: Vec<Value>,
+}
+
+impl Query {
+    fn new(sql: &str) -> Self {
+        Self { sql: sql.to_owned(), values: Vec::new() }
+    }
+
+    fn calls(columns: &'static str, filter: &Filter) -> Self {
+        let statuses = (!filter.statuses.is_empty()).then(|| gerbang_core::json::encode(&filter.statuses).to_string());
+        Self::new(&format!("SELECT {columns} FROM calls WHERE true"))
+            .during(filter)
+            .then("AND namespace = ?", filter.namespace.clone())
+            .then("AND principal = ?", filter.principal.clone())
+            .then("AND conversation = ?", filter.conversation.clone())
+            .then("AND server = ?", filter.server.clone())
+            .then("AND tool GLOB ?", filter.tool.as_ref().map(|glob| glob.replace('[', "[[]")))
+            .then("AND status IN (SELECT value FROM json_each(?))", statuses)
+            .then("AND (status != ? OR detail -> 'would' IS NOT NULL)", filter.failed.then(|| "ok".to_owned()))
+            .then("AND instr(arguments || coalesce(result, ''), ?)", filter.containing.clone())
+    }
+
+    fn page(columns: &'static str, filter: &Filter, after: Option<CallId>, limit: usize) -> Self {
+        // SQLite starts its scan at one lower bound only, and `after` is always the later one.
+        let filter = Filter { since: filter.since.filter(|_| after.is_none()), ..filter.clone() };
+        Self::calls(columns, &filter).then("AND call > ?", after.map(|id| id.to_string())).then("ORDER BY call LIMIT ?", number(limit))
+    }
+
+    /// Ids begin with their time, so their index serves as the index of time too.
+    fn during(self, filter: &Filter) -> Self {
+        let id_at = |time: Option<Timestamp>| time.map(|time| CallId::first_at(time).to_string());
+        self.then("AND call >= ?", id_at(filter.since)).then("AND call < ?", id_at(filter.until))
+    }
+
+    /// Adds the clause if there is a value for it.
+    fn then(mut self, clause: &'static str, value: Option<impl Into<Value>>) -> Self {
+        if let Some(value) = value {
+            self.sql.extend([" ", clause]);
+            self.values.push(value.into());
+        }
+        self
+    }
+
+    fn rows<T>(self, sql: &Connection, read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>) -> rusqlite::Result<Vec<T>> {
+        sql.prepare_cached(&self.sql)?.query_map(params_from_iter(self.values), read)?.collect()
+    }
+}
+
+fn number(count: usize) -> Option<i64> {
+    Some(count.try_into().unwrap_or(i64::MAX))
+}
+
+fn call_row(row: &Row<'_>) -> rusqlite::Result<CallRow> {
+    Ok(CallRow {
+        call: required(row, "call")?,
+        time: row.get("time")?,
+        principal: row.get("principal")?,
+        conversation: row.get("conversation")?,
+        server: row.get("server")?,
+        tool: row.get("tool")?,
+        arguments: json(row, "arguments")?.unwrap_or_default(),
+        status: required(row, "status")?,
+        result: json(row, "result")?,
+        duration_ms: row.get("duration_ms")?,
+        late: parsed(row, "late")?,
+        detail: json(row, "detail")?,
+        namespace: row.get("namespace")?,
+    })
+}
+
+fn event_row(row: &Row<'_>) -> rusqlite::Result<EventRow> {
+    Ok(EventRow {
+        time: Timestamp(row.get("time")?).to_string(),
+        kind: required(row, "kind")?,
+        server: row.get("server")?,
+        status: parsed(row, "status")?,
+        result: json(row, "result")?,
+        detail: json(row, "detail")?,
+    })
+}
+
+pub(super) fn json(row: &Row<'_>, column: &str) -> rusqlite::Result<Option<Json>> {
+    row.get::<_, Option<String>>(column)?.map(|text| RawValue::from_string(text).map_err(unreadable)).transpose()
+}
+
+fn parsed<T: FromStr<Err = String>>(row: &Row<'_>, column: &str) -> rusqlite::Result<Option<T>> {
+    row.get::<_, Option<String>>(column)?.map(|text| text.parse().map_err(unreadable)).transpose()
+}
+
+fn required<T: FromStr<Err = String>>(row: &Row<'_>, column: &str) -> rusqlite::Result<T> {
+    row.get::<_, String>(column)?.parse().map_err(unreadable)
+}
+
+fn unreadable(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into())
+}
