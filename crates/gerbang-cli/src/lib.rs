@@ -1,0 +1,63 @@
+//! The `gerbang` command. It reads arguments and files and shows results, and decides nothing.
+//!
+//! This crate is internal: only `gerbang` is public Rust API.
+
+mod args;
+mod commands;
+mod conversation;
+mod error;
+mod output;
+mod setup;
+mod stderr;
+mod trust;
+mod when;
+
+use std::ffi::OsString;
+
+use args::{Cli, Command};
+use clap::Parser;
+use error::{Error, Finish};
+
+/// Deeply nested arguments are validated recursively.
+const STACK: usize = 16 << 20;
+
+/// Runs a command line, and returns its exit code.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    stderr::install(match cli.command {
+        Command::Run { .. } | Command::Serve { .. } => log::LevelFilter::Debug,
+        Command::Tools { .. } => log::LevelFilter::Info,
+        _ => log::LevelFilter::Warn,
+    });
+    let code = match execute(cli) {
+        Ok(Finish::Success) | Err(Error::OutputClosed) => 0,
+        Ok(Finish::Refused) => 1,
+        Err(error) => {
+            log::error!("{error}");
+            error.exit_code()
+        }
+    };
+    log::logger().flush();
+    code
+}
+
+fn execute(cli: Cli) -> Result<Finish, Error> {
+    // One core is left to the store's thread. With a single worker, no call pays for a hand-over between threads.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).min(8);
+    let mut builder = match cli.command {
+        Command::Serve { .. } if workers > 1 => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    builder.worker_threads(workers.max(1)).max_blocking_threads(64).thread_stack_size(STACK).enable_all();
+    let runtime = builder.build().map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
+    let finish = runtime.block_on(commands::execute(cli));
+    // A read of stdin cannot be interrupted, so it is not waited for.
+    runtime.shutdown_background();
+    finish
+}

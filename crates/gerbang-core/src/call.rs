@@ -57,9 +57,8 @@ impl Origins {
         self.0.insert(pointer, origin);
     }
 
-    pub fn of(&self, pointer: &str) -> Origin {
-        let above = std::iter::successors(Some(pointer), |pointer| Some(pointer.rsplit_once('/')?.0));
-        above.into_iter().find_map(|pointer| self.0.get(pointer).copied()).unwrap_or(Origin::Model)
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Origin)> {
+        self.0.iter().map(|(pointer, origin)| (pointer.as_str(), *origin))
     }
 
     pub fn is_all_model(&self) -> bool {

@@ -79,7 +79,11 @@ impl Event {
     /// About the memory that the event holds.
     pub fn size(&self) -> usize {
         let arguments = self.opening.as_ref().map(|opening| &opening.arguments);
-        [arguments, self.result.as_ref(), self.detail.as_ref()].into_iter().flatten().map(|json| json.get().len()).sum::<usize>()
+        [arguments, self.result.as_ref(), self.detail.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(|json| json.get().len())
+            .sum::<usize>()
             + size_of::<Self>()
     }
 }

@@ -22,9 +22,30 @@ const DEEPEST_EMBEDDING: usize = 4;
 
 /// A name is secret if it ends in one of these, ignoring case, punctuation and trailing digits.
 const ENDINGS: &[&str] = &[
-    "accesskey", "apikey", "apikeys", "authorization", "cookie", "cookies", "credential", "credentials",
-    "encryptionkey", "passcode", "passphrase", "passwd", "password", "passwordconfirmation", "passwords",
-    "privatekey", "secret", "secretkey", "secrets", "secretstring", "secretvalue", "signingkey", "token", "tokens",
+    "accesskey",
+    "apikey",
+    "apikeys",
+    "authorization",
+    "cookie",
+    "cookies",
+    "credential",
+    "credentials",
+    "encryptionkey",
+    "passcode",
+    "passphrase",
+    "passwd",
+    "password",
+    "passwordconfirmation",
+    "passwords",
+    "privatekey",
+    "secret",
+    "secretkey",
+    "secrets",
+    "secretstring",
+    "secretvalue",
+    "signingkey",
+    "token",
+    "tokens",
 ];
 
 /// Text with none of these holds no secret name. A name could hide behind `\u00` escapes.

@@ -67,7 +67,12 @@ impl HttpClient {
 
     /// Sends a request to the client's URL. `headers` is called again for a redirect within the origin, such as
     /// from `/mcp` to `/mcp/`. Any other redirect is returned as it is.
-    pub async fn send(&self, method: Method, headers: impl Fn() -> HeaderMap, body: Bytes) -> Result<Response<Incoming>, NetError> {
+    pub async fn send(
+        &self,
+        method: Method,
+        headers: impl Fn() -> HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Incoming>, NetError> {
         let mut url = self.url.clone();
         let mut redirects = 0;
         loop {
@@ -92,7 +97,9 @@ impl HttpClient {
         if target.authority.is_none() {
             (target.scheme, target.authority) = (self.url.scheme().cloned(), self.url.authority().cloned());
         }
-        Uri::from_parts(target).ok().filter(|url| (url.scheme(), url.authority()) == (self.url.scheme(), self.url.authority()))
+        Uri::from_parts(target)
+            .ok()
+            .filter(|url| (url.scheme(), url.authority()) == (self.url.scheme(), self.url.authority()))
     }
 }
 

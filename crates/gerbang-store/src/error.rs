@@ -60,7 +60,9 @@ impl From<rusqlite::Error> for Fault {
             Some(ErrorCode::DiskFull) => Self::Full,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged,
             Some(ErrorCode::CannotOpen) => Self::Io("SQLite cannot open the file".into()),
-            Some(ErrorCode::ReadOnly | ErrorCode::SystemIoFailure | ErrorCode::PermissionDenied) => Self::Io(error.to_string()),
+            Some(ErrorCode::ReadOnly | ErrorCode::SystemIoFailure | ErrorCode::PermissionDenied) => {
+                Self::Io(error.to_string())
+            }
             _ => Self::Other(error.to_string()),
         }
     }

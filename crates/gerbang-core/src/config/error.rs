@@ -46,10 +46,16 @@ impl Located {
 impl From<toml::de::Error> for Located {
     fn from(error: toml::de::Error) -> Self {
         // Serde words it as: unknown field `given`, expected one of `a`, `b`
-        let unknown_key = error.message().strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected"));
+        let unknown_key =
+            error.message().strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected"));
         let message = match unknown_key {
-            Some((given, valid)) => nearest::unknown("key", given, &valid.split('`').skip(1).step_by(2).collect::<Vec<_>>()),
-            None => error.message().replace("a sequence", "a list in [brackets]").replace("expected struct ", "expected a table of "),
+            Some((given, valid)) => {
+                nearest::unknown("key", given, &valid.split('`').skip(1).step_by(2).collect::<Vec<_>>())
+            }
+            None => error
+                .message()
+                .replace("a sequence", "a list in [brackets]")
+                .replace("expected struct ", "expected a table of "),
         };
         Self::at(error.span().unwrap_or_default(), message)
     }

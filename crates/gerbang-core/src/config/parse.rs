@@ -54,7 +54,10 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
     if let Some(store) = config.store.as_ref().map(|store| store.to_string_lossy())
         && (store.trim().is_empty() || store.contains("://"))
     {
-        return Err(Located::at(place(&["store"]), "`store` must be the path of a SQLite file, such as \"gerbang.db\""));
+        return Err(Located::at(
+            place(&["store"]),
+            "`store` must be the path of a SQLite file, such as \"gerbang.db\"",
+        ));
     }
     if needs == Needs::Everything {
         check_keys(&config).map_err(|(name, message)| Located::at(place(&["principals", name, "key"]), message))?;
@@ -68,7 +71,10 @@ fn check_keys(config: &Config) -> Result<(), (&str, String)> {
         let Some(key) = &principal.key else { continue };
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             let fix = "use printable ASCII with no spaces, such as the output of `openssl rand -hex 32`";
-            return Err((name.as_str(), format!("the key of {name} is empty or cannot be sent as a bearer token: {fix}")));
+            return Err((
+                name.as_str(),
+                format!("the key of {name} is empty or cannot be sent as a bearer token: {fix}"),
+            ));
         }
         if let Some(other) = owners.insert(key, name) {
             return Err((name.as_str(), format!("{other} and {name} have the same key. Give each its own")));
@@ -78,6 +84,8 @@ fn check_keys(config: &Config) -> Result<(), (&str, String)> {
 }
 
 fn span_of(table: &DeTable<'_>, path: &[&str]) -> Range<usize> {
-    let value = path.split_first().and_then(|(first, rest)| rest.iter().try_fold(table.get(*first)?, |value, key| value.get_ref().get(*key)));
+    let value = path
+        .split_first()
+        .and_then(|(first, rest)| rest.iter().try_fold(table.get(*first)?, |value, key| value.get_ref().get(*key)));
     value.map(toml::Spanned::span).unwrap_or_default()
 }

@@ -133,7 +133,9 @@ impl TryFrom<ServerTable> for ServerConfig {
             }
             (None, Some(url)) => url_endpoint(url.trim(), table.headers)?,
             (Some(_), Some(_)) => Err("this server has both `command` and `url`. Keep one")?,
-            (None, None) => Err("this server needs `command = [\"program\", \"argument\"]` or `url = \"https://…/mcp\"`")?,
+            (None, None) => {
+                Err("this server needs `command = [\"program\", \"argument\"]` or `url = \"https://…/mcp\"`")?
+            }
         };
         let is_unfit = |name: &&str| name.len() > 64 || !name.chars().all(is_name_character);
         if let Some(name) = table.rename.values().map(ToolName::as_str).chain([table.prefix.as_str()]).find(is_unfit) {
@@ -149,16 +151,26 @@ impl TryFrom<ServerTable> for ServerConfig {
             rename: table.rename,
             shared: table.shared,
             start_timeout: table.start_timeout.unwrap_or(plain.start_timeout),
-            defaults: ToolSettings { output: table.output, data: table.data, outbound: table.outbound, ..plain.defaults },
+            defaults: ToolSettings {
+                output: table.output,
+                data: table.data,
+                outbound: table.outbound,
+                ..plain.defaults
+            },
             tools,
             ..plain
         })
     }
 }
 
-fn command_endpoint(command: Vec<Scalar>, env: IndexMap<String, Scalar>, cwd: Option<PathBuf>) -> Result<Endpoint, String> {
+fn command_endpoint(
+    command: Vec<Scalar>,
+    env: IndexMap<String, Scalar>,
+    cwd: Option<PathBuf>,
+) -> Result<Endpoint, String> {
     let mut words = command.into_iter().map(|word| word.0);
-    let program = words.next().filter(|program| !program.is_empty()).ok_or("`command` is empty. Name the program to run")?;
+    let program =
+        words.next().filter(|program| !program.is_empty()).ok_or("`command` is empty. Name the program to run")?;
     let env = env.into_iter().map(|(name, value)| (name, value.0)).collect();
     Ok(Endpoint::Command { program, args: words.collect(), env, inherit_env: false, cwd: cwd.unwrap_or_default() })
 }

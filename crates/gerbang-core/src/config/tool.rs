@@ -40,7 +40,10 @@ pub struct ArgumentLimits(pub Map<String, Value>);
 pub enum Fallback {
     Value(Value),
     /// Another tool, by the name it is offered under. It gets the call's arguments, with `args` on top.
-    Tool { tool: ToolName, args: Map<String, Value> },
+    Tool {
+        tool: ToolName,
+        args: Map<String, Value>,
+    },
 }
 
 impl ToolSettings {
@@ -107,7 +110,9 @@ impl TryFrom<Value> for Fallback {
         match valid.map(|key| table.remove(key)) {
             [Some(value), None, None] => Ok(Self::Value(value)),
             [None, Some(Value::String(tool)), None] => Ok(Self::Tool { tool: tool.parse()?, args: Map::new() }),
-            [None, Some(Value::String(tool)), Some(Value::Object(args))] => Ok(Self::Tool { tool: tool.parse()?, args }),
+            [None, Some(Value::String(tool)), Some(Value::Object(args))] => {
+                Ok(Self::Tool { tool: tool.parse()?, args })
+            }
             _ => Err(forms.into()),
         }
     }

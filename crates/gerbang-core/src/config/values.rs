@@ -19,7 +19,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(&text.trim().to_lowercase()) {
         Ok(duration) if duration <= LONGEST => Ok(duration),
         Ok(_) => Err(format!("`{text}` is longer than 100 years")),
-        Err(_) => Err(format!("`{text}` is not a duration. Write a number and a unit, such as \"500ms\", \"30s\" or \"24h\"")),
+        Err(_) => {
+            Err(format!("`{text}` is not a duration. Write a number and a unit, such as \"500ms\", \"30s\" or \"24h\""))
+        }
     }
 }
 
@@ -28,14 +30,18 @@ pub(super) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dur
 }
 
 pub(super) fn positive_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    Some(duration(deserializer)?).filter(|time| !time.is_zero()).ok_or(D::Error::custom("this must be longer than zero"))
+    Some(duration(deserializer)?)
+        .filter(|time| !time.is_zero())
+        .ok_or(D::Error::custom("this must be longer than zero"))
 }
 
 pub(super) fn some_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     positive_duration(deserializer).map(Some)
 }
 
-pub(super) fn size<'de, D: Deserializer<'de>, const LEAST: u64, const MOST: u64>(deserializer: D) -> Result<usize, D::Error> {
+pub(super) fn size<'de, D: Deserializer<'de>, const LEAST: u64, const MOST: u64>(
+    deserializer: D,
+) -> Result<usize, D::Error> {
     let text = deserializer.deserialize_any(Text)?;
     match text.trim().parse::<bytesize::ByteSize>() {
         Ok(size) if (LEAST..=MOST).contains(&size.0) => Ok(size.0 as usize),

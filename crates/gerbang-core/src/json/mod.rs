@@ -43,5 +43,9 @@ pub fn pointer_to(parent: &str, key: &str) -> String {
 
 /// The keys of a JSON Pointer.
 pub fn pointer_keys(pointer: &str) -> impl DoubleEndedIterator<Item = String> {
-    pointer.strip_prefix('/').into_iter().flat_map(|keys| keys.split('/')).map(|key| key.replace("~1", "/").replace("~0", "~"))
+    pointer
+        .strip_prefix('/')
+        .into_iter()
+        .flat_map(|keys| keys.split('/'))
+        .map(|key| key.replace("~1", "/").replace("~0", "~"))
 }

@@ -44,7 +44,8 @@ impl Registry {
                 }
             }
         }
-        let wanted: Vec<_> = offered.iter().map(|(name, server, tool)| (*name, wanted_name(server, &tool.name))).collect();
+        let wanted: Vec<_> =
+            offered.iter().map(|(name, server, tool)| (*name, wanted_name(server, &tool.name))).collect();
         for ((_, _, tool), name) in offered.into_iter().zip(offered_names(&wanted)) {
             registry.offered.insert(name.clone(), Arc::new(tool.named(name)));
         }
@@ -64,15 +65,24 @@ impl Registry {
 
     /// Why there is no tool to call. The model's text is the same whether the tool is hidden or does not exist.
     pub fn refuse(&self, name: &str) -> Refusal {
-        let hint = nearest(name, self.offered.keys().map(ToolName::as_str)).map(|name| format!(" The nearest is `{name}`."));
+        let hint =
+            nearest(name, self.offered.keys().map(ToolName::as_str)).map(|name| format!(" The nearest is `{name}`."));
         let reason = format!("Unknown tool: {name}.{}", hint.unwrap_or_default());
         match self.hidden.get(name) {
             Some(tool) => Refusal { reason, ..tool.not_allowed() },
-            None => Refusal::new(Status::Invalid, "registry", reason).advise("`gerbang tools` lists the tools on offer."),
+            None => {
+                Refusal::new(Status::Invalid, "registry", reason).advise("`gerbang tools` lists the tools on offer.")
+            }
         }
     }
 
-    fn read_catalog(&mut self, config: &Config, name: &ServerName, server: &ServerConfig, catalog: &Catalog) -> Vec<Tool> {
+    fn read_catalog(
+        &mut self,
+        config: &Config,
+        name: &ServerName,
+        server: &ServerConfig,
+        catalog: &Catalog,
+    ) -> Vec<Tool> {
         let mut seen = HashSet::new();
         let mut tools = Vec::new();
         for definition in catalog.iter() {
@@ -97,7 +107,8 @@ impl Registry {
             if !names().any(|tool| glob.matches(tool)) && !glob.as_str().contains('/') && glob.as_str() != "*" {
                 let hint = nearest(glob.as_str(), names()).map(|tool| format!(". Did you mean `{tool}`?"));
                 let hint = hint.unwrap_or_default();
-                self.warnings.push(format!("servers.{name}.{key} names `{}`, which matches no tool{hint}", glob.as_str()));
+                self.warnings
+                    .push(format!("servers.{name}.{key} names `{}`, which matches no tool{hint}", glob.as_str()));
             }
         }
     }
@@ -111,10 +122,13 @@ impl Registry {
                 Some(Fallback::Value(_)) if !tool.labels.is_read() => {
                     "a value never stands in for a write. If it is a read, set `effect = \"read\"`".into()
                 }
-                Some(Fallback::Value(value)) if !tool.fits_output(Some(value)) => "it does not fit the tool's outputSchema".into(),
+                Some(Fallback::Value(value)) if !tool.fits_output(Some(value)) => {
+                    "it does not fit the tool's outputSchema".into()
+                }
                 _ => continue,
             };
-            self.warnings.push(format!("{}.fallback is not used: {trouble}", tool_key(&tool.server, tool.upstream.as_str())));
+            self.warnings
+                .push(format!("{}.fallback is not used: {trouble}", tool_key(&tool.server, tool.upstream.as_str())));
         }
     }
 }

@@ -27,7 +27,13 @@ pub struct Tool {
 }
 
 impl Tool {
-    pub fn new(server: &ServerName, config: &ServerConfig, upstream: ToolName, definition: Object, nesting: usize) -> Self {
+    pub fn new(
+        server: &ServerName,
+        config: &ServerConfig,
+        upstream: ToolName,
+        definition: Object,
+        nesting: usize,
+    ) -> Self {
         let own_table = config.tools.iter().find(|(glob, _)| glob.as_str() == upstream.as_str());
         let must_exist = own_table.into_iter().flat_map(|(_, settings)| settings.args.keys().cloned()).collect();
         let settings = Arc::new(config.settings_for(upstream.as_str()));
@@ -47,7 +53,8 @@ impl Tool {
     /// Stands for a request such as `resources/read`, which goes through the pipeline as a read.
     pub fn read(server: &ServerName, config: &ServerConfig, method: &str, nesting: usize) -> Self {
         let ToolSettings { output, data, timeout, .. } = config.settings_for(method);
-        let settings = Arc::new(ToolSettings { effect: Some(Effect::Read), output, data, timeout, ..ToolSettings::default() });
+        let settings =
+            Arc::new(ToolSettings { effect: Some(Effect::Read), output, data, timeout, ..ToolSettings::default() });
         Self {
             name: ToolName::lossy(method),
             server: server.clone(),
@@ -79,7 +86,8 @@ impl Tool {
             Err(problem) => return (Checked::default(), Some(self.cannot_check(problem))),
         };
         if !self.labels.is_read() && redact::carries_marker(arguments) {
-            let expected = format!("they hold {}, which stands for a hidden secret and is not its value", redact::MARKER);
+            let expected =
+                format!("they hold {}, which stands for a hidden secret and is not its value", redact::MARKER);
             checked.faults.add(Fault::new("", "redacted", expected));
         }
         let refusal = (!checked.faults.is_empty()).then(|| self.invalid(&checked));
@@ -88,7 +96,9 @@ impl Tool {
 
     /// Whether clients would accept a success with this `structuredContent` from the tool.
     pub fn fits_output(&self, structured: Option<&Value>) -> bool {
-        self.definition.raw("outputSchema").is_none_or(|schema| structured.is_some_and(|value| wall::fits(schema, value)))
+        self.definition
+            .raw("outputSchema")
+            .is_none_or(|schema| structured.is_some_and(|value| wall::fits(schema, value)))
     }
 
     pub fn not_allowed(&self) -> Refusal {
@@ -100,11 +110,17 @@ impl Tool {
     pub fn cannot_check(&self, problem: &Problem) -> Refusal {
         let reason = format!("`{}` did not run, because its arguments cannot be checked.", self.name);
         let (rule, fix) = match problem {
-            Problem::Schema(_) => ("schema".into(), format!("`{} = false` runs it with no schema check", self.key("validate"))),
+            Problem::Schema(_) => {
+                ("schema".into(), format!("`{} = false` runs it with no schema check", self.key("validate")))
+            }
             Problem::Limit { argument, .. } => (format!("args.{argument}"), format!("Correct `{}`", self.key("args"))),
         };
         let problem = problem.to_string();
-        Refusal::new(Status::Denied, rule, reason).advise(format!("For `{}`, {}. {fix}.", self.name, problem.trim_end_matches('.')))
+        Refusal::new(Status::Denied, rule, reason).advise(format!(
+            "For `{}`, {}. {fix}.",
+            self.name,
+            problem.trim_end_matches('.')
+        ))
     }
 
     fn invalid(&self, checked: &Checked) -> Refusal {
@@ -117,10 +133,15 @@ impl Tool {
                     (rule.clone(), format!("The limit is `{}`.", self.key(&rule)))
                 }
                 (None, "malformed") => ("arguments".into(), "The caller must send other JSON.".into()),
-                (None, "redacted") => ("redaction".into(), "The caller must send the real value, or leave it out.".into()),
+                (None, "redacted") => {
+                    ("redaction".into(), "The caller must send the real value, or leave it out.".into())
+                }
                 (None, _) => {
                     let off = self.key("validate");
-                    ("schema".into(), format!("The schema is the server's own. If it is wrong, `{off} = false` skips it."))
+                    (
+                        "schema".into(),
+                        format!("The schema is the server's own. If it is wrong, `{off} = false` skips it."),
+                    )
                 }
             };
             if !rules.contains(&rule) {

@@ -31,7 +31,13 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(path: &str, kind: &str, expected: impl Into<String>) -> Self {
-        Self { path: clip(path, 300).into_owned(), kind: kind.into(), expected: expected.into(), nearest: None, limit: None }
+        Self {
+            path: clip(path, 300).into_owned(),
+            kind: kind.into(),
+            expected: expected.into(),
+            nearest: None,
+            limit: None,
+        }
     }
 
     pub(super) fn near(self, nearest: Option<&str>) -> Self {
@@ -136,8 +142,13 @@ fn likeliest_branch<'a>(
         error.instance_path() == parent.instance_path()
             && matches!(error.kind(), Kind::Type { .. } | Kind::Constant { .. } | Kind::Enum { .. })
     };
-    let wrong_tags = |branch: &Vec<ValidationError<'_>>| branch.iter().filter(|error| matches!(error.kind(), Kind::Constant { .. })).count();
-    branches.iter().filter(|branch| !branch.iter().any(rules_out)).min_by_key(|branch| (wrong_tags(branch), branch.len()))
+    let wrong_tags = |branch: &Vec<ValidationError<'_>>| {
+        branch.iter().filter(|error| matches!(error.kind(), Kind::Constant { .. })).count()
+    };
+    branches
+        .iter()
+        .filter(|branch| !branch.iter().any(rules_out))
+        .min_by_key(|branch| (wrong_tags(branch), branch.len()))
 }
 
 fn fits_no_branch(path: &str, parent: &ValidationError<'_>, branches: &[Vec<ValidationError<'static>>]) -> Fault {
@@ -158,7 +169,8 @@ fn fits_no_branch(path: &str, parent: &ValidationError<'_>, branches: &[Vec<Vali
 
 fn not_a_choice(path: &str, value: &Value, choices: Vec<&Value>) -> Fault {
     let meant = value.as_str().and_then(|given| nearest(given, choices.iter().filter_map(|choice| choice.as_str())));
-    Fault::new(path, "enum", format!("expected one of {}", list(choices.iter().map(|choice| choice.to_string())))).near(meant)
+    Fault::new(path, "enum", format!("expected one of {}", list(choices.iter().map(|choice| choice.to_string()))))
+        .near(meant)
 }
 
 pub(super) fn list(names: impl ExactSizeIterator<Item = String>) -> String {

@@ -80,7 +80,8 @@ fn invented(key: &str, path: &[Step<'_>], shape: &Shape<'_>) -> Fault {
     names.sort_unstable();
     names.dedup();
     let valid = if names.is_empty() { "none".into() } else { fault::list(names.iter().map(|name| name.to_string())) };
-    Fault::new(&pointer, "invented", format!("there is no such argument (valid here: {valid})")).near(nearest(key, names))
+    Fault::new(&pointer, "invented", format!("there is no such argument (valid here: {valid})"))
+        .near(nearest(key, names))
 }
 
 /// The subschemas for one value: all of `certain` hold, and at least one of `possible`.
@@ -144,8 +145,12 @@ impl<'a> Shape<'a> {
                     }
                     names |= self.followed.get(&(target as *const Value)) == Some(&true);
                 }
-                ("allOf", Value::Array(all)) => all.iter().for_each(|one| names |= self.gather(one, value, certain, depth + 1)),
-                ("anyOf" | "oneOf", Value::Array(any)) => names |= self.gather_choice(any.iter(), value, certain, depth + 1),
+                ("allOf", Value::Array(all)) => {
+                    all.iter().for_each(|one| names |= self.gather(one, value, certain, depth + 1))
+                }
+                ("anyOf" | "oneOf", Value::Array(any)) => {
+                    names |= self.gather_choice(any.iter(), value, certain, depth + 1)
+                }
                 // A conditional can add names, but cannot alone close an object.
                 ("if" | "then" | "else", _) => _ = self.gather(inner, value, false, depth + 1),
                 ("dependentSchemas" | "dependencies", Value::Object(each)) => {
@@ -157,7 +162,13 @@ impl<'a> Shape<'a> {
         names
     }
 
-    fn gather_choice(&mut self, branches: impl Iterator<Item = &'a Value>, value: Option<&Value>, certain: bool, depth: usize) -> bool {
+    fn gather_choice(
+        &mut self,
+        branches: impl Iterator<Item = &'a Value>,
+        value: Option<&Value>,
+        certain: bool,
+        depth: usize,
+    ) -> bool {
         let mut fits: Vec<_> = branches.map(|branch| (branch, fit(self.schema, branch, value, 0))).collect();
         let best = fits.iter().map(|(_, fit)| *fit).max().filter(|best| *best > Fit::WrongType);
         fits.retain(|(_, fit)| Some(*fit) == best);
@@ -171,16 +182,24 @@ impl<'a> Shape<'a> {
         let mut admitted = !self.closed;
         for &(keywords, certain) in &self.parts {
             let patterns = keywords.get("patternProperties").and_then(Value::as_object).into_iter().flatten();
-            let matching = patterns.filter(|(pattern, _)| self.schema.key_matches(pattern, key)).map(|(_, field)| field);
-            let mut named = keywords.get("properties").and_then(|named| named.get(key)).into_iter().chain(matching).peekable();
-            let extras = named.peek().is_none().then(|| keywords.get("additionalProperties").or(keywords.get("unevaluatedProperties")));
+            let matching =
+                patterns.filter(|(pattern, _)| self.schema.key_matches(pattern, key)).map(|(_, field)| field);
+            let mut named =
+                keywords.get("properties").and_then(|named| named.get(key)).into_iter().chain(matching).peekable();
+            let extras = named
+                .peek()
+                .is_none()
+                .then(|| keywords.get("additionalProperties").or(keywords.get("unevaluatedProperties")));
             for field in named.chain(extras.flatten().filter(|extras| **extras != false)) {
                 applying.add(field, certain);
                 admitted = true;
             }
             admitted = admitted || required(keywords).any(|name| name == key);
         }
-        if !self.closed && applying.certain.is_empty() && self.parts.iter().any(|(keywords, certain)| !certain && is_free(keywords)) {
+        if !self.closed
+            && applying.certain.is_empty()
+            && self.parts.iter().any(|(keywords, certain)| !certain && is_free(keywords))
+        {
             applying.possible.clear();
         }
         admitted.then_some(applying)
@@ -233,14 +252,19 @@ fn fit(schema: &Schema, branch: &Value, value: Option<&Value>, depth: usize) -> 
         Some(value) => name == if value.is_object() { "object" } else { "array" },
         None => name == "object" || name == "array",
     };
-    let has_type = keywords.get("type").is_none_or(|types| is_its_type(types) || types.as_array().is_some_and(|all| all.iter().any(is_its_type)));
+    let has_type = keywords
+        .get("type")
+        .is_none_or(|types| is_its_type(types) || types.as_array().is_some_and(|all| all.iter().any(is_its_type)));
     let own = match value {
         _ if !has_type => Fit::WrongType,
         Some(value) if !is_choice(keywords, value) => Fit::WrongType,
         Some(Value::Object(fields)) => {
             let mut named = keywords.get("properties").and_then(Value::as_object).into_iter().flatten();
             let is_wrong_tag = |(key, field): (&String, &Value)| {
-                fields.get(key).zip(field.as_object()).is_some_and(|(tag, field)| tag.is_string() && !is_choice(field, tag))
+                fields
+                    .get(key)
+                    .zip(field.as_object())
+                    .is_some_and(|(tag, field)| tag.is_string() && !is_choice(field, tag))
             };
             match () {
                 () if named.any(is_wrong_tag) => Fit::WrongTag,

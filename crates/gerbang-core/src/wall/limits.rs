@@ -10,12 +10,20 @@ use crate::{json, nearest};
 const FOR_NUMBERS: &[&str] = &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 const FOR_STRINGS: &[&str] = &["minLength", "maxLength", "pattern", "format", "domains"];
 const FOR_OBJECTS: &[&str] = &[
-    "properties", "patternProperties", "additionalProperties", "propertyNames", "required", "dependentRequired",
-    "minProperties", "maxProperties",
+    "properties",
+    "patternProperties",
+    "additionalProperties",
+    "propertyNames",
+    "required",
+    "dependentRequired",
+    "minProperties",
+    "maxProperties",
 ];
 /// These apply to an array itself. All others apply to each of its items.
-const FOR_ARRAYS: &[&str] = &["minItems", "maxItems", "uniqueItems", "items", "prefixItems", "contains", "minContains", "maxContains"];
-const FOR_ANY: &[&str] = &["type", "enum", "const", "not", "allOf", "anyOf", "oneOf", "if", "then", "else", "description"];
+const FOR_ARRAYS: &[&str] =
+    &["minItems", "maxItems", "uniqueItems", "items", "prefixItems", "contains", "minContains", "maxContains"];
+const FOR_ANY: &[&str] =
+    &["type", "enum", "const", "not", "allOf", "anyOf", "oneOf", "if", "then", "else", "description"];
 
 pub(super) struct Limit {
     argument: String,
@@ -37,7 +45,11 @@ fn check_spelling(keywords: &Map<String, Value>, except: &[&str]) -> Result<(), 
     for (keyword, inner) in keywords {
         let subschemas: Vec<&Value> = match (keyword.as_str(), inner) {
             (other, _) if !valid.contains(&other) => {
-                let nested = if inner.is_object() { ". For a nested argument, quote its path: args.\"outer.inner\"" } else { "" };
+                let nested = if inner.is_object() {
+                    ". For a nested argument, quote its path: args.\"outer.inner\""
+                } else {
+                    ""
+                };
                 return Err(nearest::unknown("keyword", keyword, &valid) + nested);
             }
             ("const" | "enum" | "dependentRequired", _) => continue,
@@ -45,7 +57,10 @@ fn check_spelling(keywords: &Map<String, Value>, except: &[&str]) -> Result<(), 
             (_, Value::Array(each)) => each.iter().collect(),
             _ => vec![inner],
         };
-        subschemas.into_iter().filter_map(Value::as_object).try_for_each(|inner| check_spelling(inner, &["domains"]))?;
+        subschemas
+            .into_iter()
+            .filter_map(Value::as_object)
+            .try_for_each(|inner| check_spelling(inner, &["domains"]))?;
     }
     Ok(())
 }
@@ -58,13 +73,20 @@ impl Limit {
         let (whole, mut each): (Map<_, _>, Map<_, _>) = keywords.clone().into_iter().partition(is_for_whole);
         // JSON Schema skips `maximum` for the string "99", which a lenient server would then read as 99.
         let groups = [("number", FOR_NUMBERS), ("string", FOR_STRINGS), ("object", FOR_OBJECTS)];
-        let implied: Vec<_> = groups.iter().filter(|(_, group)| group.iter().any(|k| each.contains_key(*k))).map(|(kind, _)| *kind).collect();
+        let implied: Vec<_> = groups
+            .iter()
+            .filter(|(_, group)| group.iter().any(|k| each.contains_key(*k)))
+            .map(|(kind, _)| *kind)
+            .collect();
         if !implied.is_empty() {
             each.entry("type").or_insert(implied.into());
         }
         let domains = each.remove("domains").map(|domains| mail::parse_domains(&domains)).transpose()?;
         let build = |keywords| {
-            schema::build(schema::options().should_validate_formats(true).should_ignore_unknown_formats(false), &Value::Object(keywords))
+            schema::build(
+                schema::options().should_validate_formats(true).should_ignore_unknown_formats(false),
+                &Value::Object(keywords),
+            )
         };
         Ok(Self {
             argument: argument.to_owned(),
@@ -110,7 +132,10 @@ impl Limit {
         match value {
             _ if faults.has_more => {}
             Value::Array(items) => {
-                items.iter().enumerate().for_each(|(index, item)| self.check_each(item, &format!("{at}/{index}"), faults));
+                items
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, item)| self.check_each(item, &format!("{at}/{index}"), faults));
             }
             _ if !self.each.is_valid(value) => fault::explain(&self.each, value, at, faults),
             _ => {

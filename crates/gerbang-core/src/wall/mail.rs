@@ -16,10 +16,13 @@ pub(super) fn parse_domains(configured: &Value) -> Result<Vec<String>, String> {
 
 /// Whether every address of a list, split at `,` or `;`, is at one of `domains`. Blank text names nobody.
 pub(super) fn all_within(addresses: &str, domains: &[String]) -> bool {
-    let mut mailboxes = addresses.split([',', ';']).map(|mailbox| mailbox.trim_matches(' ')).filter(|mailbox| !mailbox.is_empty());
+    let mut mailboxes =
+        addresses.split([',', ';']).map(|mailbox| mailbox.trim_matches(' ')).filter(|mailbox| !mailbox.is_empty());
     mailboxes.all(|mailbox| {
         domain_of(mailbox).is_some_and(|domain| {
-            domains.iter().any(|allowed| allowed.strip_prefix('*').map_or(domain == *allowed, |parent| domain.ends_with(parent)))
+            domains
+                .iter()
+                .any(|allowed| allowed.strip_prefix('*').map_or(domain == *allowed, |parent| domain.ends_with(parent)))
         })
     })
 }

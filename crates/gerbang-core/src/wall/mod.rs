@@ -10,8 +10,8 @@ mod schema;
 use std::sync::{Arc, OnceLock};
 
 pub use fault::{Fault, Faults};
-pub(crate) use limits::check_keywords as check_limit_keywords;
 use limits::Limit;
+pub(crate) use limits::check_keywords as check_limit_keywords;
 pub use repair::Repair;
 use schema::Schema;
 use serde_json::Value;
@@ -69,7 +69,8 @@ impl Wall {
         let plain = |compiled: &Compiled| {
             compiled.schema.as_ref().is_none_or(Schema::is_plain) && compiled.limits.iter().all(Limit::is_plain)
         };
-        arguments.get().len() < SMALL_ARGUMENTS && self.compiled.get().is_some_and(|done| done.as_ref().is_ok_and(plain))
+        arguments.get().len() < SMALL_ARGUMENTS
+            && self.compiled.get().is_some_and(|done| done.as_ref().is_ok_and(plain))
     }
 
     pub fn check(&self, arguments: &RawValue) -> Result<Checked, &Problem> {
@@ -77,7 +78,11 @@ impl Wall {
         let mut checked = Checked::default();
         match json::parse(arguments, self.nesting) {
             Ok(value) if value.is_object() => checked.value = value,
-            Ok(other) => checked.faults.add(Fault::new("", "type", format!("expected an object, not {}", fault::kind_of(&other)))),
+            Ok(other) => checked.faults.add(Fault::new(
+                "",
+                "type",
+                format!("expected an object, not {}", fault::kind_of(&other)),
+            )),
             Err(malformed) => checked.faults.add(Fault::new("", "malformed", malformed.to_string())),
         }
         if !checked.faults.is_empty() {

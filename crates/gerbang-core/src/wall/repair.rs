@@ -39,7 +39,8 @@ type Plan = BTreeMap<String, Option<Value>>;
 pub(super) fn repair(validator: &Validator, arguments: &mut Value, nesting: usize) -> Vec<Repair> {
     let mut repairs = Vec::new();
     for _ in 0..ROUNDS {
-        let plan: Plan = validator.iter_errors(arguments).filter_map(|error| answer(&error, nesting)).flatten().collect();
+        let plan: Plan =
+            validator.iter_errors(arguments).filter_map(|error| answer(&error, nesting)).flatten().collect();
         if plan.is_empty() {
             break;
         }

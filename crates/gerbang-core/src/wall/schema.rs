@@ -31,8 +31,13 @@ impl Schema {
         let root = json::parse(json, DEEPEST).map_err(|malformed| malformed.to_string())?;
         // A format is a hint that servers read more loosely than its RFC. Asserting it would refuse calls that work.
         let validator = build(options().should_validate_formats(false), &root)?;
-        let mut schema =
-            Self { validator, root: Value::Null, named: HashMap::new(), patterns: HashMap::new(), plain: is_plain(&root) };
+        let mut schema = Self {
+            validator,
+            root: Value::Null,
+            named: HashMap::new(),
+            patterns: HashMap::new(),
+            plain: is_plain(&root),
+        };
         schema.index(&root, "");
         Ok(Self { root, ..schema })
     }
@@ -106,7 +111,9 @@ pub(super) fn is_plain(schema: &Value) -> bool {
         Value::Object(keywords) => keywords.iter().all(|(key, value)| match (key.as_str(), value) {
             ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(_)) | ("patternProperties", _) => false,
             ("pattern", Value::String(pattern)) => {
-                !["(?=", "(?!", "(?<", "(?>", "\\k", "\\1", "\\2", "\\3", "\\b", "\\B"].iter().any(|fancy| pattern.contains(fancy))
+                !["(?=", "(?!", "(?<", "(?>", "\\k", "\\1", "\\2", "\\3", "\\b", "\\B"]
+                    .iter()
+                    .any(|fancy| pattern.contains(fancy))
             }
             _ => is_plain(value),
         }),

@@ -53,7 +53,8 @@ impl History for SqliteStore {
         self.read(move |sql| {
             let id = || Some(call.to_string());
             let row = Query::new("SELECT * FROM calls").then("WHERE call = ?", id()).rows(sql, call_row)?.pop();
-            let events = Query::new("SELECT * FROM events").then("WHERE call = ? ORDER BY seq", id()).rows(sql, event_row)?;
+            let events =
+                Query::new("SELECT * FROM events").then("WHERE call = ? ORDER BY seq", id()).rows(sql, event_row)?;
             Ok(row.map(|row| (row, events)))
         })
         .await
@@ -98,7 +99,9 @@ impl Query {
     fn page(columns: &'static str, filter: &Filter, after: Option<CallId>, limit: usize) -> Self {
         // SQLite starts its scan at one lower bound only, and `after` is always the later one.
         let filter = Filter { since: filter.since.filter(|_| after.is_none()), ..filter.clone() };
-        Self::calls(columns, &filter).then("AND call > ?", after.map(|id| id.to_string())).then("ORDER BY call LIMIT ?", number(limit))
+        Self::calls(columns, &filter)
+            .then("AND call > ?", after.map(|id| id.to_string()))
+            .then("ORDER BY call LIMIT ?", number(limit))
     }
 
     /// Ids begin with their time, so their index serves as the index of time too.

@@ -50,7 +50,8 @@ impl SqliteStore {
             let connection = open::open(&path)?;
             let namespace = open::namespace_id(&connection, &namespace)?;
             let reader = Arc::new(Mutex::new(open::connect(&path)?));
-            let writer = Writer::start(Context { connection, namespace, vault: Vault::new(key_file), path: path.clone() })?;
+            let writer =
+                Writer::start(Context { connection, namespace, vault: Vault::new(key_file), path: path.clone() })?;
             Ok(Self { path: path.clone(), namespace, writer, reader })
         };
         open().map_err(|fault: Fault| fault.at(&path))
@@ -64,7 +65,10 @@ impl SqliteStore {
         self.writer.transact(durability, work).await.map_err(|fault| fault.at(&self.path))
     }
 
-    async fn read<T: Send + 'static>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static) -> Result<T> {
+    async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
         let reader = self.reader.clone();
         let done = tokio::task::spawn_blocking(move || query(&reader.lock()).map_err(Fault::from)).await;
         done.unwrap_or_else(|error| Err(Fault::Other(error.to_string()))).map_err(|fault| fault.at(&self.path))
@@ -100,7 +104,8 @@ impl Store for SqliteStore {
     async fn catalog(&self, owner: CatalogOwner) -> Result<Option<Json>> {
         let namespace = self.namespace;
         self.read(move |sql| {
-            let find = "SELECT tools FROM catalogs WHERE namespace = ? AND server = ? AND principal = ? AND endpoint = ?";
+            let find =
+                "SELECT tools FROM catalogs WHERE namespace = ? AND server = ? AND principal = ? AND endpoint = ?";
             let key = (namespace, owner.server.as_str(), owner.principal.as_str(), owner.endpoint.0);
             Ok(sql.query_row(find, key, |row| history::json(row, "tools")).optional()?.flatten())
         })

@@ -38,10 +38,12 @@ pub(super) fn open(path: &Path) -> Result<Connection, Fault> {
 }
 
 pub(super) fn connect(path: &Path) -> Result<Connection, Fault> {
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(64);
-    connection.execute_batch("PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 67108864; PRAGMA fullfsync = ON")?;
+    connection
+        .execute_batch("PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 67108864; PRAGMA fullfsync = ON")?;
     Ok(connection)
 }
 

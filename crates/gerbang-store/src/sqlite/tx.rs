@@ -76,7 +76,8 @@ impl Tx<'_> {
     }
 
     pub fn take_sealed(&self, key: Digest, taker: CallId, now: Timestamp) -> Result<Option<Vec<u8>>, Fault> {
-        let take = "UPDATE sealed SET taker = ?2 WHERE key = ?1 AND expires > ?3 AND coalesce(taker, ?2) = ?2 RETURNING body";
+        let take =
+            "UPDATE sealed SET taker = ?2 WHERE key = ?1 AND expires > ?3 AND coalesce(taker, ?2) = ?2 RETURNING body";
         self.one(take, (key.0, taker.to_string(), now.0))?.map(|(body,)| self.vault.open(&key.0, body)).transpose()
     }
 
@@ -90,9 +91,12 @@ impl Tx<'_> {
         self.execute(set_retention, (self.namespace, micros(retain)))?;
         let expired = "DELETE FROM sealed WHERE rowid IN (SELECT rowid FROM sealed WHERE expires <= ? LIMIT ?)";
         let mut most = self.execute(expired, (now.0, PRUNE_BATCH))?;
-        for (namespace, retain_us) in self.all::<(i64, i64)>("SELECT id, retain_us FROM namespaces WHERE retain_us > 0", [])? {
+        for (namespace, retain_us) in
+            self.all::<(i64, i64)>("SELECT id, retain_us FROM namespaces WHERE retain_us > 0", [])?
+        {
             let oldest_kept = CallId::first_at(Timestamp(now.0.saturating_sub(retain_us))).to_string();
-            let old = "DELETE FROM events WHERE call IN (SELECT call FROM events WHERE call < ? AND namespace = ? LIMIT ?)";
+            let old =
+                "DELETE FROM events WHERE call IN (SELECT call FROM events WHERE call < ? AND namespace = ? LIMIT ?)";
             most = most.max(self.execute(old, (oldest_kept, namespace, PRUNE_BATCH))?);
         }
         Ok(most as i64 >= PRUNE_BATCH)

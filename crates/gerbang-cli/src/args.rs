@@ -1,0 +1,143 @@
+//! The command line.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use gerbang_core::config::Profile;
+use gerbang_core::names::{CallId, Principal};
+use gerbang_core::outcome::Status;
+use gerbang_core::time::Timestamp;
+
+use crate::when;
+
+/// A guard between AI agents and their tools.
+///
+/// Put `gerbang run --` in front of an MCP server's command. Invented arguments are then refused, slow tools time
+/// out, and `gerbang log` shows every call.
+#[derive(Parser)]
+#[command(name = "gerbang", version)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Global {
+    /// The config file [default: ./gerbang.toml, once trusted]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Act as this principal of the config [default: local]
+    #[arg(long = "as", global = true, value_name = "PRINCIPAL")]
+    pub principal: Option<Principal>,
+    /// Print one JSON object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve one client on stdio
+    Run {
+        #[command(flatten)]
+        servers: Servers,
+    },
+    /// Serve clients on Streamable HTTP at /mcp
+    Serve {
+        /// Loopback only, unless principals have keys [default: 127.0.0.1:8750]
+        #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+        listen: Option<SocketAddr>,
+        #[command(flatten)]
+        servers: Servers,
+    },
+    /// Make one guarded call
+    Call {
+        tool: String,
+        /// The arguments as a JSON object, or - to read them from stdin
+        #[arg(value_name = "JSON", default_value = "{}")]
+        arguments: String,
+        #[command(flatten)]
+        servers: Servers,
+    },
+    /// List the tools on offer, with their labels and where each came from
+    Tools {
+        #[command(flatten)]
+        servers: Servers,
+    },
+    /// Find calls, oldest first
+    Log {
+        #[command(flatten)]
+        filter: Filter,
+        /// Only the last N [default: 50, or all with --json]
+        #[arg(long, short = 'n', visible_alias = "limit", value_name = "N")]
+        last: Option<usize>,
+        /// Keep printing calls as they end
+        #[arg(long, short)]
+        follow: bool,
+        /// Show what happened to servers (exits, restarts, stray output) instead of calls
+        #[arg(long, conflicts_with_all = ["follow", "tool", "status", "failed", "by", "conversation"])]
+        servers: bool,
+    },
+    /// Explain one call: what was asked, what happened, and why
+    Show { id: CallId },
+    /// Sum up calls per tool: refusals, frequent argument faults and latency
+    Stats {
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Allow the gerbang.toml in this folder, as it is now, to be used without --config
+    Trust,
+}
+
+#[derive(Args, Default)]
+pub struct Servers {
+    /// standard, or observe to block nothing and log what would have been blocked
+    #[arg(long)]
+    pub profile: Option<Profile>,
+    /// One server's command, in place of a config's servers
+    #[arg(last = true, value_name = "CMD")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Filter {
+    /// From this long ago (12h), or from this time (2026-03-01, "2026-03-01 22:00")
+    #[arg(long, value_name = "WHEN", value_parser = when::parse)]
+    pub since: Option<Timestamp>,
+    /// Up to this long ago, or this time
+    #[arg(long, value_name = "WHEN", value_parser = when::parse)]
+    pub until: Option<Timestamp>,
+    /// Only calls that did not end as ok, or that only `observe` let through
+    #[arg(long)]
+    pub failed: bool,
+    /// Only these statuses, such as invalid,timeout
+    #[arg(long, value_delimiter = ',')]
+    pub status: Vec<Status>,
+    /// Only this tool; * and ? are wildcards
+    #[arg(long)]
+    pub tool: Option<String>,
+    /// Only this server
+    #[arg(long)]
+    pub server: Option<String>,
+    /// Only this principal's calls
+    #[arg(long = "principal", value_name = "PRINCIPAL")]
+    pub by: Option<String>,
+    /// Only this conversation
+    #[arg(long, value_name = "ID")]
+    pub conversation: Option<String>,
+    /// Only calls with this text in their arguments or result
+    #[arg(long, value_name = "TEXT")]
+    pub grep: Option<String>,
+    /// Every gateway that shares the store, and not only this config's
+    #[arg(long)]
+    pub all: bool,
+}
+
+fn parse_address(text: &str) -> Result<SocketAddr, String> {
+    let port = text.strip_prefix("localhost:").unwrap_or(text).parse::<u16>();
+    let address = port.map(|port| SocketAddr::from(([127, 0, 0, 1], port))).or_else(|_| text.parse());
+    address.map_err(|_| "write an IP address and a port, such as 127.0.0.1:8750".into())
+}

@@ -1,0 +1,111 @@
+//! `gerbang log`.
+
+use std::time::Duration;
+
+use gerbang_core::json::{self, Object};
+use gerbang_core::outcome::{Refusal, Status, text_of};
+use gerbang_core::text::{clip, visible};
+use gerbang_store::{CallRow, EventRow, History};
+
+use super::{detail_of, open_history, store_filter};
+use crate::args::{Filter, Global};
+use crate::error::{Error, Finish};
+use crate::{output, when};
+
+const DEFAULT_LAST: usize = 50;
+/// Rows in memory at once. Each may hold megabytes.
+const PAGE: usize = 200;
+const POLL: Duration = Duration::from_millis(200);
+
+pub async fn calls(global: &Global, filter: &Filter, last: Option<usize>, follow: bool) -> Result<Finish, Error> {
+    let (store, setup) = open_history(global)?;
+    let filter = store_filter(&setup, filter);
+    let print = |row: &CallRow| if global.json { output::json(row) } else { output::text(&visible(&line(row))) };
+    let mut position = store.end().await?;
+    let mut after = match last.or((!global.json).then_some(DEFAULT_LAST)) {
+        Some(count) => store.before_last(filter.clone(), count).await?,
+        None => None,
+    };
+    if after.is_some() && last.is_none() {
+        log::warn!("these are the last {DEFAULT_LAST} calls that match. `--last N` shows more");
+    }
+    loop {
+        let page = store.calls(filter.clone(), after, PAGE).await?;
+        page.iter().try_for_each(print)?;
+        let Some(newest) = page.last() else { break };
+        after = Some(newest.call);
+    }
+    if after.is_none() && !global.json && !follow {
+        log::warn!("no calls match in {}", setup.location.path.display());
+    }
+    while follow {
+        let end = store.end().await?.min(position + PAGE as i64);
+        if end == position {
+            tokio::time::sleep(POLL).await;
+            continue;
+        }
+        store.changed(filter.clone(), position, end).await?.iter().try_for_each(print)?;
+        position = end;
+    }
+    Ok(Finish::Success)
+}
+
+pub async fn servers(global: &Global, filter: &Filter, last: Option<usize>) -> Result<Finish, Error> {
+    let (store, setup) = open_history(global)?;
+    let count = last.unwrap_or(if global.json { usize::MAX } else { DEFAULT_LAST });
+    for event in store.server_events(store_filter(&setup, filter), count).await? {
+        match global.json {
+            true => output::json(&server_record(&event))?,
+            false => output::text(&visible(&server_line(&event)))?,
+        }
+    }
+    Ok(Finish::Success)
+}
+
+pub fn server_record(event: &EventRow) -> Object {
+    Object::new()
+        .with("time", &event.time)
+        .with("server", &event.server)
+        .with("note", &detail_of(event.detail.as_ref()).note)
+}
+
+pub fn server_line(event: &EventRow) -> String {
+    let note = detail_of(event.detail.as_ref()).note.unwrap_or_default();
+    format!("{}  {}  {note}", when::local(&event.time), event.server.as_deref().unwrap_or("-"))
+}
+
+fn line(row: &CallRow) -> String {
+    let detail = detail_of(row.detail.as_ref());
+    let cause = match (&detail.refusal, &detail.would, row.late) {
+        (_, _, Some(late)) => format!("  <- later: {late}"),
+        (Some(refusal), ..) => format!("  <- {}", cause(refusal)),
+        (_, Some(would), _) => format!("  <- would be {}: {}", would.status, cause(would)),
+        _ if row.status == Status::ToolError => format!("  <- {}", clip(&result_text(row), 100)),
+        _ => String::new(),
+    };
+    let (time, took) = (when::local(&row.time), output::milliseconds(row.duration_ms));
+    format!(
+        "{time}  {}  {:11} {took:>6}  {} {}{cause}",
+        row.call,
+        row.status,
+        row.tool,
+        clip(&json::compact(&row.arguments), 60)
+    )
+}
+
+fn cause(refusal: &Refusal) -> String {
+    let cause = match (refusal.faults.first(), &refusal.advice) {
+        (Some(fault), _) => fault.to_string(),
+        (None, Some(advice)) if matches!(refusal.status, Status::Unavailable | Status::Unknown) => advice.clone(),
+        _ => refusal.reason.clone(),
+    };
+    clip(&cause, 140).into_owned()
+}
+
+/// The result's text, or its JSON if it has none.
+pub fn result_text(row: &CallRow) -> String {
+    let Some(result) = &row.result else { return String::new() };
+    Some(text_of(&Object::parse(result).unwrap_or_default()))
+        .filter(|text| !text.is_empty())
+        .unwrap_or_else(|| json::compact(result))
+}

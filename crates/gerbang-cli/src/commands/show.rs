@@ -1,0 +1,104 @@
+//! `gerbang show`.
+
+use std::time::Duration;
+
+use gerbang_core::event::Kind;
+use gerbang_core::json::{self, Object};
+use gerbang_core::names::CallId;
+use gerbang_core::outcome::{Refusal, Status};
+use gerbang_core::text::{clip, visible};
+use gerbang_core::time::Timestamp;
+use gerbang_store::{CallRow, EventRow, Filter, History};
+
+use super::log::{result_text, server_line, server_record};
+use super::{detail_of, open_history};
+use crate::args::Global;
+use crate::error::{Error, Finish};
+use crate::{output, when};
+
+/// What happened to the server this long before a call may be its cause.
+const BEFORE: Duration = Duration::from_secs(300);
+const AFTER: Duration = Duration::from_secs(2);
+const MOST_SERVER_EVENTS: usize = 5;
+const LONGEST_VALUE: usize = 4000;
+
+pub async fn show(global: &Global, id: CallId) -> Result<Finish, Error> {
+    let (store, setup) = open_history(global)?;
+    let Some((row, events)) = store.call(id).await? else {
+        let hint = "It may be past `log.retain`, or in the store of another config (--config)";
+        return Err(Error::Failed(format!("there is no call {id} in {}. {hint}", setup.location.path.display())));
+    };
+    let began = Timestamp::from(id.0.datetime());
+    let nearby = Filter {
+        namespace: Some(row.namespace.clone()),
+        server: row.server.clone(),
+        since: Some(began.minus(BEFORE)),
+        until: Some(began.plus(Duration::from_millis(row.duration_ms.unwrap_or(0.0) as u64)).plus(AFTER)),
+        ..Filter::default()
+    };
+    let nearby = store.server_events(nearby, if row.status == Status::Ok { 0 } else { MOST_SERVER_EVENTS }).await?;
+    if global.json {
+        let record = Object::parse(&json::encode(&row)).unwrap_or_default().with("events", &events);
+        output::json(&record.with("server_events", &nearby.iter().map(server_record).collect::<Vec<_>>()))?;
+    } else {
+        for (name, value) in explain(&row, &events, &nearby) {
+            let lines: Vec<_> = value.lines().map(visible).collect();
+            output::text(&format!("{name:13} {}", lines.join(&format!("\n{:12}| ", ""))))?;
+        }
+    }
+    Ok(Finish::Success)
+}
+
+fn explain(row: &CallRow, events: &[EventRow], nearby: &[EventRow]) -> Vec<(&'static str, String)> {
+    let detail = detail_of(row.detail.as_ref());
+    let effect = detail.effect.map(|effect| format!(" ({effect})")).unwrap_or_default();
+    let mut facts = vec![
+        ("call", row.call.to_string()),
+        ("time", format!("{} ({})", when::local(&row.time), row.time)),
+        ("principal", row.principal.clone()),
+        ("conversation", row.conversation.clone()),
+        ("server", row.server.clone().unwrap_or("none".into())),
+        ("tool", format!("{}{effect}", row.tool)),
+        ("arguments", shorten(&json::compact(&row.arguments))),
+    ];
+    facts.extend(detail.origins.iter().map(|(path, origin)| {
+        ("origin", format!("{origin}: {}", if path.is_empty() { "all arguments" } else { path }))
+    }));
+    facts.extend(detail.repairs.iter().map(|repair| ("repair", format!("{} {}", repair.path, repair.change))));
+    facts.push(match row.status {
+        Status::Running => {
+            ("status", "running: it was sent and has no answer. If its gateway has ended, its fate is not known".into())
+        }
+        status => ("status", format!("{status} after {}", output::milliseconds(row.duration_ms))),
+    });
+    facts
+        .extend(detail.would.iter().map(|would| ("would be", format!("{}, under the standard profile", would.status))));
+    facts.extend(detail.refusal.iter().chain(&detail.would).flat_map(reasons));
+    facts.extend(detail.fallback.map(|call| ("fallback", format!("call {call}"))));
+    facts.extend(detail.fallback_for.map(|call| ("fallback for", format!("call {call}"))));
+    let result = result_text(row);
+    if !result.is_empty() && detail.refusal.as_ref().is_none_or(|refusal| refusal.text(row.call) != result) {
+        facts.push(("result", shorten(&result)));
+    }
+    for late in events.iter().filter(|event| event.kind == Kind::Late) {
+        let text = result_text(&CallRow { result: late.result.clone(), ..row.clone() });
+        facts.push((
+            "later",
+            format!("{} at {}: {}", late.status.unwrap_or(Status::Unknown), when::local(&late.time), shorten(&text)),
+        ));
+    }
+    facts.extend(nearby.iter().map(|event| ("server event", server_line(event))));
+    facts
+}
+
+fn reasons(refusal: &Refusal) -> Vec<(&'static str, String)> {
+    let mut facts = vec![("rule", refusal.rule.clone()), ("reason", refusal.reason.clone())];
+    facts.extend(refusal.faults.iter().map(|fault| ("fault", fault.to_string())));
+    facts.extend(refusal.advice.clone().map(|advice| ("operator", advice)));
+    facts
+}
+
+fn shorten(text: &str) -> String {
+    let shown = clip(text, LONGEST_VALUE);
+    if shown.len() < text.len() { format!("{shown} (--json shows all)") } else { shown.into_owned() }
+}

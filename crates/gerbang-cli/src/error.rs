@@ -1,0 +1,34 @@
+use gerbang_core::config::ConfigError;
+use gerbang_core::rpc::RpcError;
+use gerbang_store::StoreError;
+
+/// How a command that did its work ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Finish {
+    Success,
+    /// A refusal or a finding, which it has already shown.
+    Refused,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{}", .0.message)]
+    Rpc(#[from] RpcError),
+    #[error("{0}")]
+    Failed(String),
+    /// As when the output is piped to `head`.
+    #[error("the output was closed")]
+    OutputClosed,
+}
+
+impl Error {
+    pub fn exit_code(&self) -> u8 {
+        if matches!(self, Self::Usage(_) | Self::Config(_)) { 2 } else { 1 }
+    }
+}

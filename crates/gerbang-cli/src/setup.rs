@@ -1,0 +1,154 @@
+//! Finds the config, the principal and the store that a command line means.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use gerbang_core::config::{self, Config, Endpoint, Needs, ServerConfig};
+use gerbang_core::names::{Principal, ServerName};
+use gerbang_core::nearest;
+use gerbang_store::Location;
+
+use crate::args::{Global, Servers};
+use crate::error::Error;
+use crate::trust;
+
+pub const FILE_NAME: &str = "gerbang.toml";
+const LARGEST_CONFIG: u64 = 4 << 20;
+/// The namespace of a store that a config names, which is not shared.
+const OWN_STORE: &str = "default";
+
+pub struct Setup {
+    pub config: Config,
+    pub principal: Principal,
+    pub location: Location,
+    /// Neither a config nor a command was given, so the whole default store is meant.
+    pub is_unscoped: bool,
+}
+
+impl Setup {
+    pub fn load(global: &Global, servers: &Servers, needs: Needs) -> Result<Self, Error> {
+        let is_found = global.config.is_none() && servers.command.is_empty() && Path::new(FILE_NAME).exists();
+        let file = global.config.as_deref().or(is_found.then_some(Path::new(FILE_NAME))).map(absolute).transpose()?;
+        let mut config = Config::default();
+        let mut scope = None;
+        if let Some(file) = &file {
+            let text = read(file)?;
+            if is_found {
+                trust::check(file, &text)?;
+            }
+            config = parse(&text, file, needs)?;
+            scope = Some(file.canonicalize().unwrap_or(file.clone()).display().to_string());
+        }
+        if let Some((program, args)) = servers.command.split_first() {
+            if !config.servers.is_empty() {
+                return Err(Error::Usage("the config has servers of its own. Give either those or `-- CMD`".into()));
+            }
+            let (name, cwd) = (server_name(&servers.command), absolute(Path::new("."))?);
+            let folder = cwd.display().to_string();
+            let endpoint = Endpoint::Command {
+                program: program.clone(),
+                args: args.to_vec(),
+                env: Vec::new(),
+                inherit_env: true,
+                cwd,
+            };
+            // A hash stands for the command, whose arguments may hold a password.
+            scope.get_or_insert(format!("{folder} {name} {}", endpoint.fingerprint().short()));
+            config.servers.insert(name, ServerConfig::new(endpoint));
+        }
+        if needs != Needs::Store && config.servers.is_empty() {
+            return Err(Error::Usage(match &file {
+                Some(file) => format!("{} has no [servers.NAME] table", file.display()),
+                None => format!(
+                    "there is no server to guard. Add `-- CMD`, or write a {FILE_NAME}, or name one with --config"
+                ),
+            }));
+        }
+        config.profile = servers.profile.unwrap_or(config.profile);
+        let principal = principal(global, &config)?;
+        Ok(Self { is_unscoped: scope.is_none(), location: location(&config, scope)?, principal, config })
+    }
+}
+
+pub fn read(file: &Path) -> Result<String, Error> {
+    let mut text = String::new();
+    let read = std::fs::File::open(file).and_then(|file| file.take(LARGEST_CONFIG + 1).read_to_string(&mut text));
+    match read {
+        Ok(size) if size as u64 > LARGEST_CONFIG => {
+            Err(Error::Usage(format!("{} is larger than 4 MiB", file.display())))
+        }
+        Ok(_) => Ok(text),
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
+            Err(Error::Usage(format!("{} is not UTF-8 text, as TOML must be. Save it as UTF-8", file.display())))
+        }
+        Err(error) => Err(Error::Usage(format!("cannot read {}: {error}", file.display()))),
+    }
+}
+
+pub fn parse(text: &str, file: &Path, needs: Needs) -> Result<Config, Error> {
+    Ok(config::parse(text, file, needs, &|name| std::env::var(name).ok())?)
+}
+
+pub fn absolute(path: &Path) -> Result<PathBuf, Error> {
+    std::path::absolute(path)
+        .map_err(|error| Error::Usage(format!("cannot resolve the path `{}`: {error}", path.display())))
+}
+
+/// `$XDG_DATA_HOME/gerbang`, by default `~/.local/share/gerbang`.
+pub fn data_folder() -> Result<PathBuf, Error> {
+    let folders = etcetera::choose_base_strategy();
+    Ok(folders
+        .map_err(|_| Error::Usage("there is no home folder. Set HOME, or set `store` in a config".into()))?
+        .data_dir()
+        .join("gerbang"))
+}
+
+fn location(config: &Config, scope: Option<String>) -> Result<Location, Error> {
+    let (path, scope) = match &config.store {
+        Some(path) => (path.clone(), None),
+        None => (data_folder()?.join("gerbang.db"), scope),
+    };
+    let key_file = config.key_file.clone().unwrap_or_else(|| path.with_added_extension("key"));
+    Ok(Location { path, key_file, namespace: config.namespace.clone().or(scope).unwrap_or(OWN_STORE.into()) })
+}
+
+fn principal(global: &Global, config: &Config) -> Result<Principal, Error> {
+    match &global.principal {
+        Some(name) if *name != Principal::local() && !config.principals.contains_key(name) => {
+            let declared: Vec<_> = config.principals.keys().map(Principal::as_str).chain(["local"]).collect();
+            let unknown = nearest::unknown("principal", name.as_str(), &declared);
+            Err(Error::Usage(format!("{unknown}. Declare others as [principals.NAME] in the config")))
+        }
+        named => Ok(named.clone().unwrap_or_else(Principal::local)),
+    }
+}
+
+/// The package, script or program that a command runs, as `server-git` for `npx -y @scope/server-git@1 .`.
+fn server_name(command: &[String]) -> ServerName {
+    const LAUNCHERS: [&str; 13] =
+        ["bun", "bunx", "deno", "dlx", "env", "java", "node", "npx", "pipx", "pnpm", "run", "uv", "uvx"];
+    let base = |word: &'_ String| {
+        word.rsplit('/').next().and_then(|name| name.split(['@', '.']).next()).unwrap_or_default().to_owned()
+    };
+    let is_launcher = |name: &String| LAUNCHERS.contains(&name.as_str()) || name.starts_with("python");
+    let mut names = command.iter().filter(|word| !word.starts_with('-') && !word.contains(['=', ':', ' '])).map(base);
+    ServerName::lossy(&names.find(|name| !name.is_empty() && !is_launcher(name)).unwrap_or("server".into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_named_after_what_it_runs() {
+        for (command, name) in [
+            ("npx -y @modelcontextprotocol/server-filesystem@2026.8.31 /srv", "server-filesystem"),
+            ("/usr/bin/python3.11 -m mcp_server_git", "mcp_server_git"),
+            ("env TOKEN=abc uv run ./library.py", "library"),
+            ("node", "server"),
+        ] {
+            assert_eq!(server_name(&command.split(' ').map(String::from).collect::<Vec<_>>()).as_str(), name);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Serves any number of clients on Streamable HTTP at `/mcp`.
+
+mod access;
+mod endpoint;
+mod response;
+mod sessions;
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use access::Access;
+use endpoint::Endpoint;
+use gerbang_core::config::Limits;
+use http::HeaderName;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::Service;
+
+/// Further connections wait in the kernel's backlog.
+const MOST_CONNECTIONS: usize = 4096;
+/// Also how long an idle connection is kept. Longer than clients keep theirs, so that they close first.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
+/// How long requests in flight get to finish once the gateway is told to stop.
+const DRAIN: Duration = Duration::from_secs(3);
+
+pub struct HttpOptions {
+    pub access: Access,
+    pub limits: Limits,
+    pub conversation_header: Option<HeaderName>,
+}
+
+/// Returns after `stop` fires.
+pub async fn serve_http(
+    service: Arc<dyn Service>,
+    listener: TcpListener,
+    options: HttpOptions,
+    stop: &CancellationToken,
+) {
+    let endpoint = Arc::new(Endpoint::new(service, options));
+    let (connections, room) = (TaskTracker::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
+    let accept = async {
+        while let Ok(permit) = room.clone().acquire_owned().await {
+            match listener.accept().await {
+                Ok((socket, _)) => {
+                    let serve = serve_connection(endpoint.clone(), socket, stop.child_token());
+                    connections.spawn(async move { drop((serve.await, permit)) });
+                }
+                Err(error) => {
+                    log::warn!("cannot accept a connection: {error}");
+                    sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    };
+    stop.run_until_cancelled(accept).await;
+    drop(listener);
+    connections.close();
+    endpoint.close_standing_streams();
+    _ = timeout(DRAIN, connections.wait()).await;
+    endpoint.end_sessions();
+}
+
+async fn serve_connection(endpoint: Arc<Endpoint>, socket: TcpStream, stop: CancellationToken) {
+    _ = socket.set_nodelay(true);
+    let endpoint = &endpoint;
+    let service = service_fn(|request| async move { Ok::<_, Infallible>(endpoint.handle(request).await) });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).auto_date_header(false);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}

@@ -1,0 +1,276 @@
+//! A server on Streamable HTTP.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use gerbang_net::{HttpClient, Incoming, NetError, root_cause};
+use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::{sleep, timeout};
+
+use super::connection::{Connection, Failure, Request};
+use super::subscription::REOPEN_AFTER;
+use crate::protocol::{Era, MODERN};
+use crate::wire::lines::{Line, Splitter};
+use crate::wire::message::{self, Message};
+use crate::wire::{headers, sse};
+
+const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// How long a server gets to finish a response or a session that nobody waits for.
+const WIND_DOWN: Duration = Duration::from_secs(1);
+
+pub(super) struct HttpWire {
+    client: HttpClient,
+    configured: HeaderMap,
+    session: OnceLock<HeaderValue>,
+}
+
+impl HttpWire {
+    pub fn new(url: &Uri, configured: &HeaderMap) -> Result<Self, String> {
+        let client = HttpClient::new(url.clone()).map_err(|error| error.to_string())?;
+        let mut configured = configured.clone();
+        configured.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        configured.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        configured
+            .entry(http::header::USER_AGENT)
+            .or_insert(HeaderValue::from_static(concat!("gerbang/", env!("CARGO_PKG_VERSION"))));
+        Ok(Self { client, configured, session: OnceLock::new() })
+    }
+
+    pub fn has_session(&self) -> bool {
+        self.session.get().is_some()
+    }
+
+    /// Posts a request and reads until its reply has been handed to the connection.
+    pub async fn exchange(
+        &self,
+        connection: &Arc<Connection>,
+        id: u64,
+        request: Request<'_>,
+        body: Vec<u8>,
+    ) -> Result<(), Failure> {
+        let Request { method, params, era, headers: param_headers, .. } = request;
+        let mut extra = param_headers.0;
+        if era == Era::Modern {
+            extra.extend([
+                (headers::VERSION, HeaderValue::from_static(MODERN)),
+                (headers::METHOD, headers::encode(method)),
+            ]);
+            extra.extend(headers::name_of(method, &params).map(|name| (headers::NAME, headers::encode(&name))));
+        }
+        drop(params);
+        let response = self.send(connection, Method::POST, &extra, body.into()).await?;
+        if let Some(session) = response.headers().get(headers::SESSION).filter(|_| method == "initialize") {
+            _ = self.session.set(session.clone());
+        }
+        if !response.status().is_success() {
+            return Box::pin(self.refused(connection, id, response)).await;
+        }
+        if is_event_stream(&response) || method == "subscriptions/listen" {
+            return Box::pin(self.read_until_reply(connection, id, response)).await;
+        }
+        let body = collect(response.into_body(), connection.shared.spec.limits.message).await?;
+        match message::parse(&body) {
+            Ok(message) => connection.handle(message, Some(id)).await,
+            // Some servers put notifications before the reply, one to a line.
+            Err(_) => {
+                for line in
+                    body.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b"{") || line.starts_with(b"["))
+                {
+                    connection.receive(line, Some(id)).await;
+                }
+            }
+        }
+        match is_answered(connection, id) {
+            true => Ok(()),
+            false => Err(Failure::Lost("its HTTP response holds no JSON-RPC reply".into())),
+        }
+    }
+
+    pub async fn post(&self, connection: &Connection, message: Vec<u8>) {
+        if let Ok(response) = self.send(connection, Method::POST, &[], message.into()).await {
+            _ = collect(response.into_body(), 64 * 1024).await;
+        }
+    }
+
+    /// Keeps a legacy session's GET stream open, unless the server has none.
+    pub async fn follow(&self, connection: &Arc<Connection>) {
+        let (mut events, mut was_open) = (sse::Decoder::default(), false);
+        loop {
+            match self.reopen(connection, &events).await {
+                Ok(response) if response.status().is_success() && is_event_stream(&response) => {
+                    if std::mem::replace(&mut was_open, true) {
+                        // Tools may have changed while no stream was open.
+                        connection.shared.state.send_modify(|state| state.wanted += 1);
+                    }
+                    _ = read_stream(connection, None, response, &mut events).await;
+                }
+                Ok(response) if was_open && self.has_expired(response.status()) => {
+                    return connection.close(&Failure::SessionExpired.to_string());
+                }
+                Ok(response) if !was_open && !response.status().is_server_error() => return,
+                _ => sleep(5 * REOPEN_AFTER).await,
+            }
+            sleep(REOPEN_AFTER).await;
+        }
+    }
+
+    pub async fn end_session(&self, connection: &Connection) {
+        if self.has_session() {
+            _ = timeout(WIND_DOWN, self.send(connection, Method::DELETE, &[], Bytes::new())).await;
+        }
+    }
+
+    async fn send(
+        &self,
+        connection: &Connection,
+        method: Method,
+        extra: &[(HeaderName, HeaderValue)],
+        body: Bytes,
+    ) -> Result<Response<Incoming>, Failure> {
+        let all_headers = || {
+            let mut all = self.configured.clone();
+            let version = connection.agreed.get().filter(|_| connection.era() == Era::Legacy);
+            let version = version.map(|(version, _)| (headers::VERSION, headers::encode(version)));
+            let session = self.session.get().map(|session| (headers::SESSION, session.clone()));
+            for (name, value) in version.into_iter().chain(session).chain(extra.iter().cloned()) {
+                _ = all.try_insert(name, value);
+            }
+            all
+        };
+        self.client.send(method, all_headers, body).await.map_err(|error| match error {
+            NetError::Unreachable(_) => {
+                connection.close(&error.to_string());
+                Failure::NotSent(error.to_string())
+            }
+            NetError::Broken(_) => Failure::Lost(error.to_string()),
+        })
+    }
+
+    async fn reopen(&self, connection: &Connection, events: &sse::Decoder) -> Result<Response<Incoming>, Failure> {
+        let resume = events.last_id.as_deref().and_then(|id| Some((LAST_EVENT_ID, id.parse().ok()?)));
+        self.send(connection, Method::GET, resume.as_slice(), Bytes::new()).await
+    }
+
+    /// A legacy server may close a stream before the reply, and expect it to be resumed from its last event.
+    async fn read_until_reply(
+        &self,
+        connection: &Arc<Connection>,
+        id: u64,
+        mut response: Response<Incoming>,
+    ) -> Result<(), Failure> {
+        let mut events = sse::Decoder::default();
+        loop {
+            let lost = match read_stream(connection, Some(id), response, &mut events).await {
+                Err(Failure::Lost(cause)) if events.last_id.is_some() && connection.era() == Era::Legacy => {
+                    Failure::Lost(cause)
+                }
+                done => return done,
+            };
+            sleep(events.retry.unwrap_or(REOPEN_AFTER).clamp(Duration::from_millis(50), LONGEST_RETRY)).await;
+            response = self
+                .reopen(connection, &events)
+                .await
+                .ok()
+                .filter(|response| response.status().is_success())
+                .ok_or(lost)?;
+        }
+    }
+
+    /// The specification says 404. Servers built from the TypeScript SDK's examples say 400.
+    fn has_expired(&self, status: StatusCode) -> bool {
+        self.has_session() && matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
+    }
+
+    async fn refused(&self, connection: &Connection, id: u64, response: Response<Incoming>) -> Result<(), Failure> {
+        let (status, moved) = (response.status(), response.headers().contains_key(LOCATION));
+        let body = collect(response.into_body(), connection.shared.spec.limits.message).await.unwrap_or_default();
+        let error = match message::parse(&body) {
+            Ok(Message::Response { reply: Some(Err(error)), .. }) => Some(error),
+            _ => None,
+        };
+        let is_about_session =
+            error.as_ref().is_none_or(|error| error.message.to_lowercase().contains("session") || error.code == -32000);
+        if self.has_expired(status) && (is_about_session || status == StatusCode::NOT_FOUND) {
+            connection.close(&Failure::SessionExpired.to_string());
+            return Err(Failure::SessionExpired);
+        }
+        let cause = |hint| format!("it answered HTTP {status}{hint}");
+        match (status.as_u16(), error) {
+            (401 | 403, _) => Err(Failure::NotSent(cause(". Check the credentials in `headers`"))),
+            (400 | 404, Some(error)) => {
+                connection.settle(id, Ok(Err(error)));
+                Ok(())
+            }
+            (404 | 405, _) => {
+                Err(Failure::NotSent(cause(". Check that `url` is its Streamable HTTP endpoint, often /mcp")))
+            }
+            (307 | 308, _) if moved => {
+                Err(Failure::NotSent(cause(", a redirect to another origin. Put the new address in `url`")))
+            }
+            (400 | 406 | 413 | 415 | 429, _) => Err(Failure::NotSent(cause(""))),
+            _ => Err(Failure::Lost(cause(""))),
+        }
+    }
+}
+
+fn is_event_stream(response: &Response<Incoming>) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.as_bytes().get(..17));
+    kind.is_some_and(|kind| kind.eq_ignore_ascii_case(b"text/event-stream"))
+}
+
+fn is_answered(connection: &Connection, id: u64) -> bool {
+    !connection.pending.lock().contains_key(&id)
+}
+
+async fn collect(body: Incoming, limit: usize) -> Result<Bytes, Failure> {
+    Limited::new(body, limit).collect().await.map(|body| body.to_bytes()).map_err(|error| {
+        match error.is::<LengthLimitError>() {
+            true => Failure::TooLarge,
+            false => Failure::Lost(format!("the connection broke: {}", root_cause(&*error))),
+        }
+    })
+}
+
+/// Hands each message of a stream to the connection, until `request` is answered.
+async fn read_stream(
+    connection: &Arc<Connection>,
+    request: Option<u64>,
+    response: Response<Incoming>,
+    events: &mut sse::Decoder,
+) -> Result<(), Failure> {
+    let limit = connection.shared.spec.limits.message;
+    let (is_sse, mut body, mut lines) = (is_event_stream(&response), response.into_body(), Splitter::new(limit));
+    events.discard();
+    loop {
+        let chunk = match body.frame().await {
+            Some(Ok(frame)) => Some(frame.into_data().unwrap_or_default()),
+            Some(Err(error)) => return Err(Failure::Lost(format!("the connection broke: {}", root_cause(&error)))),
+            None => None,
+        };
+        // At the end, close a last line and event that the server left open.
+        let mut rest = chunk.as_deref().unwrap_or(b"\n\n");
+        while !rest.is_empty() {
+            let message = match lines.feed(&mut rest) {
+                Some(Line::TooLong(_)) => return Err(Failure::TooLarge),
+                Some(Line::Whole(_)) if events.pending() > limit => return Err(Failure::TooLarge),
+                Some(Line::Whole(line)) if is_sse => events.line(&line),
+                Some(Line::Whole(line)) => Some(line),
+                None => None,
+            };
+            let Some(message) = message else { continue };
+            connection.receive(&message, request).await;
+            if request.is_some_and(|id| is_answered(connection, id)) {
+                // A connection can be used again only once its response has been read to the end.
+                tokio::spawn(timeout(WIND_DOWN, async move { while let Some(Ok(_)) = body.frame().await {} }));
+                return Ok(());
+            }
+        }
+        if chunk.is_none() {
+            return Err(Failure::Lost("it ended the stream without a reply".into()));
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! Gerbang as a client: one supervised connection to a server, over stdio or HTTP, in either era.
+
+mod catalog;
+mod connection;
+mod exchange;
+mod handshake;
+mod http;
+mod inbound;
+mod process;
+mod subscription;
+mod supervisor;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+pub use connection::{Connection, Failure};
+pub use exchange::Outgoing;
+use gerbang_core::config::{Endpoint, Limits};
+use gerbang_core::json::Object;
+use gerbang_core::names::ServerName;
+use gerbang_core::registry::Catalog;
+use parking_lot::Mutex;
+use subscription::Subscription;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::protocol::{Era, LogLevel, ROOTS_CHANGED};
+use crate::{Description, Hello, Notice, Peer};
+
+/// A call waits for a restart that is due this soon, and otherwise fails at once.
+const SOON: Duration = Duration::from_secs(1);
+
+pub struct Spec {
+    pub name: ServerName,
+    pub endpoint: Endpoint,
+    pub start_timeout: Duration,
+    pub limits: Limits,
+    pub hello: Arc<Hello>,
+    pub audience: Audience,
+    /// The tools that it had when it was last reached.
+    pub remembered: Option<Catalog>,
+    pub observer: Arc<dyn Observer>,
+}
+
+/// Whom a server works for, which decides who hears what it says outside a call.
+#[derive(Clone)]
+pub enum Audience {
+    Client(Arc<Peer>),
+    /// Any number of one principal's clients.
+    Principal,
+    Everyone,
+}
+
+/// Hears what the operator should know about a server.
+pub trait Observer: Send + Sync {
+    /// It failed, came back, or broke the protocol.
+    fn event(&self, note: &str);
+    fn stderr(&self, line: &str);
+    fn catalog(&self, tools: &Catalog);
+}
+
+/// A server that is kept running until this is dropped.
+pub struct Upstream(Arc<Shared>);
+
+struct Shared {
+    spec: Spec,
+    state: watch::Sender<State>,
+    /// A call is waiting for the next attempt to connect.
+    needed: Notify,
+    watchers: Mutex<Vec<mpsc::Sender<Notice>>>,
+    subscriptions: Mutex<HashMap<String, Weak<Subscription>>>,
+    /// The most detailed level that any client has asked for.
+    log_level: Mutex<Option<LogLevel>>,
+    stop: CancellationToken,
+}
+
+struct State {
+    phase: Phase,
+    /// Attempts to connect that have ended, well or badly.
+    attempts: u64,
+    catalog: Option<Catalog>,
+    /// The catalog is current once `listed` has caught up with `wanted`.
+    wanted: u64,
+    listed: u64,
+    listed_at: Option<Instant>,
+    /// The server said that its tools changed, and clients have not been told yet.
+    announced: bool,
+    /// Some client has been given a list, and so should hear of changes.
+    seen: bool,
+}
+
+enum Phase {
+    Starting,
+    Up(Arc<Connection>),
+    Down { cause: String, earliest_retry: Instant },
+}
+
+impl State {
+    fn connection(&self) -> Option<&Arc<Connection>> {
+        match &self.phase {
+            Phase::Up(connection) if !connection.is_closed() => Some(connection),
+            _ => None,
+        }
+    }
+}
+
+impl Upstream {
+    pub fn start(mut spec: Spec, tasks: &TaskTracker, shutdown: &CancellationToken) -> Self {
+        let state = State {
+            phase: Phase::Starting,
+            attempts: 0,
+            catalog: spec.remembered.take(),
+            wanted: 0,
+            listed: 0,
+            listed_at: None,
+            announced: false,
+            seen: false,
+        };
+        let shared = Arc::new(Shared {
+            spec,
+            state: watch::Sender::new(state),
+            needed: Notify::new(),
+            watchers: Mutex::default(),
+            subscriptions: Mutex::default(),
+            log_level: Mutex::default(),
+            stop: shutdown.child_token(),
+        });
+        tasks.spawn(supervisor::supervise(shared.clone()));
+        Self(shared)
+    }
+
+    pub fn name(&self) -> &ServerName {
+        &self.0.spec.name
+    }
+
+    pub fn catalog(&self) -> Option<Catalog> {
+        self.0.state.borrow().catalog.clone()
+    }
+
+    pub fn description(&self) -> Option<Arc<Description>> {
+        self.0.state.borrow().connection()?.description().cloned()
+    }
+
+    /// The live connection, or why there is none.
+    pub fn connection(&self) -> Result<Arc<Connection>, String> {
+        let state = self.0.state.borrow();
+        state.connection().cloned().ok_or_else(|| match &state.phase {
+            Phase::Down { cause, .. } => cause.clone(),
+            Phase::Starting | Phase::Up(_) => "it is still starting".into(),
+        })
+    }
+
+    /// Whether it is connected and its catalog is current.
+    pub fn is_ready(&self) -> bool {
+        let state = self.0.state.borrow();
+        state.connection().is_some() && state.listed >= state.wanted
+    }
+
+    /// Waits for the first attempt to connect, and returns whether the server is up.
+    pub async fn started(&self) -> bool {
+        self.0.until(|state| state.attempts > 0).await;
+        self.connection().is_ok()
+    }
+
+    /// Waits until every change of tools that is known so far has been fetched, or the server is down.
+    pub async fn listed(&self) {
+        let wanted = self.0.state.borrow().wanted;
+        self.0.until(|state| state.listed >= wanted || state.connection().is_none()).await;
+    }
+
+    /// Waits for a start or restart that is under way or nearly due, and then for the catalog.
+    pub async fn ready(&self) {
+        let attempts = {
+            let state = self.0.state.borrow();
+            match &state.phase {
+                Phase::Down { earliest_retry, .. } if *earliest_retry > Instant::now() + SOON => return,
+                _ => state.attempts,
+            }
+        };
+        self.0.needed.notify_waiters();
+        let is_over = |state: &State| match &state.phase {
+            Phase::Down { earliest_retry, .. } => state.attempts > attempts || *earliest_retry > Instant::now() + SOON,
+            _ => state.connection().is_some(),
+        };
+        self.0.until(is_over).await;
+        self.listed().await;
+    }
+
+    /// Fetches the tools again if the list is older than `age`. Not every server announces its changes.
+    pub fn refresh(&self, age: Duration) {
+        self.0.state.send_if_modified(|state| {
+            let is_due = state.listed >= state.wanted && state.listed_at.is_some_and(|at| at.elapsed() >= age);
+            state.wanted += u64::from(is_due);
+            is_due
+        });
+    }
+
+    /// Notes that a client has been given a list. Returns whether one had been before.
+    pub fn mark_seen(&self) -> bool {
+        let mut before = false;
+        self.0.state.send_if_modified(|state| {
+            before = std::mem::replace(&mut state.seen, true);
+            false
+        });
+        before
+    }
+
+    /// Sends the server's notices to `sink` until it closes.
+    pub fn watch(&self, sink: mpsc::Sender<Notice>) {
+        let mut watchers = self.0.watchers.lock();
+        watchers.retain(|watcher| !watcher.is_closed());
+        watchers.push(sink);
+    }
+
+    /// Asks for log messages down to `level`. Each client's own level is applied on the way to it.
+    pub async fn want_logs(&self, level: LogLevel) {
+        {
+            let mut wanted = self.0.log_level.lock();
+            if wanted.is_some_and(|wanted| wanted <= level) {
+                return;
+            }
+            *wanted = Some(level);
+        }
+        if let Ok(connection) = self.connection() {
+            connection.set_log_level(level).await;
+        }
+    }
+
+    pub async fn roots_changed(&self) {
+        if let Ok(connection) = self.connection()
+            && connection.era() == Era::Legacy
+            && !matches!(self.0.spec.audience, Audience::Everyone)
+        {
+            connection.notify(ROOTS_CHANGED, &Object::new()).await;
+        }
+    }
+}
+
+impl Drop for Upstream {
+    fn drop(&mut self) {
+        self.0.stop.cancel();
+    }
+}
+
+impl Shared {
+    async fn until(&self, condition: impl FnMut(&State) -> bool) {
+        _ = self.state.subscribe().wait_for(condition).await;
+    }
+
+    /// A watcher that has stopped reading misses the notice.
+    fn broadcast(&self, method: &'static str, params: &Object) {
+        self.watchers.lock().retain(|watcher| {
+            _ = watcher.try_send(Notice { method, params: params.clone() });
+            !watcher.is_closed()
+        });
+    }
+
+    fn tools_changed(&self) {
+        self.state.send_modify(|state| (state.wanted, state.announced) = (state.wanted + 1, true));
+    }
+}

@@ -1,0 +1,7 @@
+//! Bytes on the wire, the same for clients and servers.
+
+pub mod headers;
+pub mod lines;
+pub mod message;
+pub mod outbox;
+pub mod sse;

@@ -1,0 +1,120 @@
+//! Turns MCP requests into the pipeline's, and its answers back.
+
+use std::sync::Arc;
+
+use gerbang_core::call::{Arguments, Origin, Origins};
+use gerbang_core::json::{self, Json, Object};
+use gerbang_core::names::{Conversation, ToolName};
+use gerbang_core::outcome::{META_PREFIX, OUTCOME_KEY, Status};
+use gerbang_core::rpc::RpcError;
+use gerbang_mcp::downstream::Request as McpRequest;
+use gerbang_mcp::{Caller, Reply};
+
+use super::lane::Lane;
+use super::runner::McpRunner;
+use super::{Clients, Gateway, routes};
+use crate::pipeline::{Answer, Body, Request, Subject};
+
+const CONVERSATION_KEY: &str = "gerbang/conversation";
+/// Gerbang decides what these fields hold.
+const OWN_FIELDS: [&str; 7] = ["name", "uri", "arguments", "_meta", "requestState", "inputResponses", "task"];
+
+impl Gateway {
+    pub(super) async fn call_tool(&self, mut request: McpRequest, caller: &Caller) -> Reply {
+        let name: ToolName =
+            request.params.take("name").ok_or_else(|| RpcError::invalid_params("`name` must be a tool's name"))?;
+        let arguments = request.params.remove("arguments").filter(|arguments| arguments.get() != "null");
+        let arguments = arguments.unwrap_or_else(json::empty_object);
+        let lane = self.lanes.of(caller.client()).await?;
+        if let Some(headers) = &request.param_headers {
+            lane.listed().await;
+            lane.registry().find(name.as_str()).map_or(Ok(()), |tool| headers.check(&tool.definition, &arguments))?;
+        }
+        let Answer { outcome, body } = self.pass(lane, Subject::Tool(name), arguments, request, caller).await?;
+        let mut result = match body {
+            Body::Result(result) => result,
+            Body::Refused(refusal) => refusal.to_result(outcome.call),
+            Body::Rejected(error) => return Err(error),
+            Body::NotFound(refusal) => return Err(RpcError::invalid_params(refusal.reason)),
+        };
+        outcome.stamp(&mut result);
+        Ok(result)
+    }
+
+    /// A resource, a prompt or a completion. Its parameters are the read's arguments.
+    pub(super) async fn read(&self, request: McpRequest, caller: &Caller) -> Reply {
+        let McpRequest { method, mut params, conversation, .. } = request;
+        let lane = self.lanes.of(caller.client()).await?;
+        let mut rest = Object::new();
+        for key in ["_meta", "requestState", "inputResponses"] {
+            params.remove(key).into_iter().for_each(|value| rest.set_raw(key, value));
+        }
+        params.retain(|key| key != "task" && !is_lookalike(key));
+        let mut reply = Err(RpcError::method_not_found(&method));
+        for server in routes::for_read(&lane, &method, &mut params).await? {
+            let subject = Subject::Read(Arc::new(lane.read(&server, &method)?));
+            let request = McpRequest {
+                method: method.clone(),
+                params: rest.clone(),
+                conversation: conversation.clone(),
+                param_headers: None,
+            };
+            let Answer { outcome, body } = self.pass(lane.clone(), subject, params.to_json(), request, caller).await?;
+            reply = match body {
+                Body::Result(result) => return Ok(result),
+                Body::Rejected(error) => Err(error),
+                Body::NotFound(refusal) => return Err(RpcError::invalid_params(refusal.reason)),
+                Body::Refused(refusal) => {
+                    let error =
+                        if outcome.status == Status::Invalid { RpcError::invalid_params } else { RpcError::internal };
+                    return Err(error(refusal.text(outcome.call)).with_data(&Object::new().with(OUTCOME_KEY, &outcome)));
+                }
+            };
+        }
+        reply
+    }
+
+    /// What is left of the request's parameters, such as `_meta`, travels upstream beside the arguments.
+    async fn pass(
+        &self,
+        lane: Arc<Lane>,
+        subject: Subject,
+        arguments: Json,
+        request: McpRequest,
+        caller: &Caller,
+    ) -> Result<Answer, RpcError> {
+        let McpRequest { mut params, conversation, .. } = request;
+        let named = params.edit_meta(|meta| {
+            let named = meta.remove(CONVERSATION_KEY);
+            meta.retain(|key| !key.starts_with(META_PREFIX));
+            named
+        });
+        let named: Option<Conversation> = read_field(named, CONVERSATION_KEY)?;
+        let continues = read_field(params.remove("requestState"), "requestState")?;
+        read_field::<Object>(params.raw("inputResponses").map(ToOwned::to_owned), "inputResponses")?;
+        params.retain(|key| key != "task" && !is_lookalike(key));
+
+        let principal = caller.client().principal.clone();
+        let (conversation, origin) = match (named.or(conversation), &self.clients) {
+            (named, Clients::One { conversation, origin }) => (named.unwrap_or_else(|| conversation.clone()), *origin),
+            (named, Clients::Many) => {
+                (named.unwrap_or_else(|| Conversation::lossy(&format!("principal:{principal}"))), Origin::Model)
+            }
+        };
+        let runner = McpRunner::new(lane, caller.clone(), params, &subject, self.config.profile);
+        let arguments = Arguments { json: arguments, origins: Origins::all(origin) };
+        let request = Request { principal, conversation, subject, arguments, continues, fallback_for: None };
+        Ok(self.pipeline.call(request, &runner).await)
+    }
+}
+
+fn read_field<T: serde::de::DeserializeOwned>(value: Option<Json>, key: &str) -> Result<Option<T>, RpcError> {
+    let parsed = value.map(|value| serde_json::from_str(value.get())).transpose();
+    parsed.map(Option::flatten).map_err(|error| RpcError::invalid_params(format!("Invalid `{key}`: {error}")))
+}
+
+/// Go's JSON decoder ignores case, and folds some letters beyond ASCII. It would take an unchecked `Arguments`
+/// in place of the checked `arguments`.
+fn is_lookalike(key: &str) -> bool {
+    !key.is_ascii() || OWN_FIELDS.iter().any(|own| key != *own && key.eq_ignore_ascii_case(own))
+}

@@ -1,0 +1,173 @@
+//! Decides which clients share a set of running servers.
+//!
+//! Principals never do, except on a server marked `shared`. One principal's clients do when they tell a server the
+//! same about themselves, since a server shapes its tools by what its client can do. A session with roots gets
+//! servers of its own, because a server applies one client's roots to all its calls.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use gerbang_core::config::{Config, ServerConfig};
+use gerbang_core::json::Object;
+use gerbang_core::names::{Principal, ServerName};
+use gerbang_core::rpc::RpcError;
+use gerbang_mcp::upstream::{Audience, Spec, Upstream};
+use gerbang_mcp::{Client, Hello, Peer};
+use gerbang_store::CatalogOwner;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::lane::Lane;
+use super::reporter::{Reporter, Warnings};
+use crate::pipeline::Pipeline;
+
+const MOST_PER_PRINCIPAL: usize = 32;
+/// A session that was never ended loses its own servers after this. They start again if it comes back.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+pub(super) struct Lanes {
+    config: Arc<Config>,
+    pipeline: Arc<Pipeline>,
+    /// There is one client, so there is one lane.
+    is_single: bool,
+    open: Mutex<HashMap<Key, (Arc<Lane>, Instant)>>,
+    /// Held while a lane is opened.
+    shared: tokio::sync::Mutex<HashMap<ServerName, Arc<Upstream>>>,
+    warnings: Arc<Warnings>,
+    pub tasks: TaskTracker,
+    pub stop: CancellationToken,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    principal: Principal,
+    kind: Kind,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Kind {
+    Only,
+    Session(u64),
+    Alike { version: &'static str, capabilities: String },
+}
+
+impl Lanes {
+    pub fn new(config: Arc<Config>, pipeline: Arc<Pipeline>, is_single: bool) -> Self {
+        Self {
+            config,
+            pipeline,
+            is_single,
+            open: Mutex::default(),
+            shared: tokio::sync::Mutex::default(),
+            warnings: Arc::default(),
+            tasks: TaskTracker::new(),
+            stop: CancellationToken::new(),
+        }
+    }
+
+    pub async fn of(&self, client: &Client) -> Result<Arc<Lane>, RpcError> {
+        let Hello { version, capabilities, .. } = &*client.hello;
+        let kind = match &client.peer {
+            _ if self.is_single => Kind::Only,
+            Some(peer) if capabilities.has("roots") => Kind::Session(peer.id),
+            _ => Kind::Alike { version, capabilities: capabilities.to_json().to_string() },
+        };
+        let key = Key { principal: client.principal.clone(), kind };
+        match self.find(&key) {
+            Some(lane) => Ok(lane),
+            None => Box::pin(self.open(key, client)).await,
+        }
+    }
+
+    /// Its servers stop once their last call has ended.
+    pub fn release(&self, peer: &Peer) {
+        self.open.lock().retain(|key, _| key.kind != Kind::Session(peer.id));
+    }
+
+    fn find(&self, key: &Key) -> Option<Arc<Lane>> {
+        let mut open = self.open.lock();
+        let (lane, used) = open.get_mut(key)?;
+        *used = Instant::now();
+        Some(lane.clone())
+    }
+
+    async fn open(&self, key: Key, client: &Client) -> Result<Arc<Lane>, RpcError> {
+        let mut shared = self.shared.lock().await;
+        if let Some(lane) = self.find(&key) {
+            return Ok(lane);
+        }
+        if client.peer.as_ref().is_some_and(|peer| peer.has_left()) {
+            return Err(RpcError::invalid_request("The session has ended"));
+        }
+        self.make_room(&key.principal)?;
+        let audience = match (&key.kind, &client.peer) {
+            (Kind::Only | Kind::Session(_), Some(peer)) => Audience::Client(peer.clone()),
+            _ => Audience::Principal,
+        };
+        let mut servers = Vec::new();
+        for (name, server) in &self.config.servers {
+            servers.push(match shared.get(name) {
+                Some(running) => running.clone(),
+                None if server.shared && !self.is_single => {
+                    let running = self
+                        .start(name, server, Principal::lossy("*"), Arc::new(Hello::of_many()), Audience::Everyone)
+                        .await;
+                    shared.entry(name.clone()).or_insert(running).clone()
+                }
+                None => self.start(name, server, key.principal.clone(), client.hello.clone(), audience.clone()).await,
+            });
+        }
+        let lane = Arc::new(Lane::new(self.config.clone(), servers, self.warnings.clone()));
+        self.open.lock().insert(key, (lane.clone(), Instant::now()));
+        Ok(lane)
+    }
+
+    fn make_room(&self, principal: &Principal) -> Result<(), RpcError> {
+        let mut open = self.open.lock();
+        let is_idle = |lane: &Arc<Lane>| Arc::strong_count(lane) == 1;
+        open.retain(|key, (lane, used)| {
+            !(matches!(key.kind, Kind::Session(_)) && is_idle(lane) && used.elapsed() > ABANDONED_AFTER)
+        });
+        let own = || open.iter().filter(|(key, _)| key.principal == *principal);
+        if own().count() >= MOST_PER_PRINCIPAL {
+            let stalest = own()
+                .filter(|(_, (lane, _))| is_idle(lane))
+                .min_by_key(|(_, (_, used))| *used)
+                .map(|(key, _)| key.clone());
+            let busy = || {
+                RpcError::internal(format!(
+                    "{principal} has {MOST_PER_PRINCIPAL} sets of servers in use. End a session first"
+                ))
+            };
+            open.remove(&stalest.ok_or_else(busy)?);
+        }
+        Ok(())
+    }
+
+    async fn start(
+        &self,
+        name: &ServerName,
+        server: &ServerConfig,
+        principal: Principal,
+        hello: Arc<Hello>,
+        audience: Audience,
+    ) -> Arc<Upstream> {
+        let owner = CatalogOwner { server: name.clone(), principal, endpoint: server.endpoint.fingerprint() };
+        let remembered = self.pipeline.store.catalog(owner.clone()).await.ok().flatten();
+        let spec = Spec {
+            name: name.clone(),
+            endpoint: server.endpoint.clone(),
+            start_timeout: server.start_timeout,
+            limits: self.config.limits,
+            hello,
+            audience,
+            remembered: remembered
+                .and_then(|tools| serde_json::from_str::<Vec<Object>>(tools.get()).ok())
+                .map(Into::into),
+            observer: Arc::new(Reporter::new(self.pipeline.clone(), owner)),
+        };
+        Arc::new(Upstream::start(spec, &self.tasks, &self.stop))
+    }
+}

@@ -1,0 +1,120 @@
+//! Runs the pipeline's calls on MCP servers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use gerbang_core::call::Call;
+use gerbang_core::config::Profile;
+use gerbang_core::json::Object;
+use gerbang_core::names::ToolName;
+use gerbang_core::outcome::Refusal;
+use gerbang_core::registry::Tool;
+use gerbang_mcp::upstream::{Failure, Outgoing, Upstream};
+use gerbang_mcp::{Caller, protocol};
+use tokio_util::sync::CancellationToken;
+
+use super::lane::Lane;
+use crate::pipeline::{Permit, Ran, Runner, Subject};
+
+pub(super) struct McpRunner {
+    lane: Arc<Lane>,
+    caller: Caller,
+    /// The request's other parameters.
+    rest: Object,
+    is_tool_call: bool,
+    profile: Profile,
+}
+
+impl McpRunner {
+    pub fn new(lane: Arc<Lane>, caller: Caller, rest: Object, subject: &Subject, profile: Profile) -> Self {
+        Self { lane, caller, rest, is_tool_call: matches!(subject, Subject::Tool(_)), profile }
+    }
+
+    fn params(&self, permit: &Permit, call: &Call) -> Object {
+        let mut params = match self.is_tool_call {
+            true => Object::new().with("name", &permit.tool().upstream).with("arguments", &call.arguments.json),
+            false => Object::parse(&call.arguments.json).unwrap_or_default(),
+        };
+        // The client's answers were for the first tool, not for its fallback.
+        for (key, value) in
+            self.rest.iter().filter(|(key, _)| *key != "inputResponses" || call.detail.fallback_for.is_none())
+        {
+            params.set(key.to_owned(), value);
+        }
+        permit.server_state().into_iter().for_each(|state| params.set("requestState", state));
+        params
+    }
+}
+
+#[async_trait]
+impl Runner for McpRunner {
+    async fn find(&self, name: &ToolName) -> Result<Arc<Tool>, Refusal> {
+        self.lane.find(name).await
+    }
+
+    fn settling(&self, tool: &Tool) -> Option<BoxFuture<'static, ()>> {
+        let server = self.lane.server(&tool.server).filter(|server| !server.is_ready())?.clone();
+        Some(Box::pin(async move { server.ready().await }))
+    }
+
+    fn run(&self, permit: &Permit, call: &Call) -> BoxFuture<'static, Ran> {
+        let (lane, caller, tool, params) =
+            (self.lane.clone(), self.caller.clone(), permit.tool().clone(), self.params(permit, call));
+        let is_tool_call = self.is_tool_call;
+        // A tool that was presumed while its server was down has no schema to have been checked against.
+        let is_unchecked = is_tool_call && tool.definition.is_empty() && self.profile != Profile::Observe;
+        Box::pin(async move {
+            match lane.server(&tool.server) {
+                Some(server) if !is_unchecked => send(server, &tool, is_tool_call, params, &caller).await,
+                server => Ran::NotSent(
+                    server.and_then(|server| server.connection().err()).unwrap_or("it has not listed its tools".into()),
+                ),
+            }
+        })
+    }
+
+    fn cancellation(&self) -> &CancellationToken {
+        self.caller.cancellation()
+    }
+
+    fn waited(&self) -> Duration {
+        self.caller.waited()
+    }
+}
+
+async fn send(server: &Upstream, tool: &Tool, is_tool_call: bool, mut params: Object, caller: &Caller) -> Ran {
+    let method = if is_tool_call { "tools/call" } else { tool.upstream.as_str() };
+    let mut may_resend = tool.labels.is_read();
+    loop {
+        let connection = match server.connection() {
+            Ok(connection) => connection,
+            Err(cause) => return Ran::NotSent(cause),
+        };
+        let spare = (may_resend && connection.has_session()).then(|| params.clone());
+        let outgoing = Outgoing { method, params, tool: is_tool_call.then_some(&tool.definition) };
+        return match (connection.call(outgoing, caller).await, spare) {
+            (Ok(Ok(result)), _) if protocol::needs_input(&result) => Ran::NeedsInput(result),
+            (Ok(Ok(result)), _) => Ran::Answered(result),
+            (Ok(Err(error)), _) => Ran::Rejected(error),
+            (Err(Failure::SessionExpired), Some(spare)) => {
+                server.ready().await;
+                // The arguments were checked against the old session's definition.
+                if is_tool_call && !still_lists(server, tool) {
+                    return Ran::NotSent("it started a new session, in which the tool has changed".into());
+                }
+                (params, may_resend) = (spare, false);
+                continue;
+            }
+            (Err(failure @ (Failure::NotSent(_) | Failure::SessionExpired)), _) => Ran::NotSent(failure.to_string()),
+            (Err(Failure::Lost(cause)), _) => Ran::Lost(cause),
+            (Err(Failure::TooLarge), _) => Ran::TooLarge,
+        };
+    }
+}
+
+fn still_lists(server: &Upstream, tool: &Tool) -> bool {
+    let known = tool.definition.clone().with("name", &tool.upstream).to_json();
+    server.catalog().is_some_and(|catalog| catalog.iter().any(|listed| listed.to_json().get() == known.get()))
+}

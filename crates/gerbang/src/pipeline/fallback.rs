@@ -1,0 +1,77 @@
+//! Serves a configured value or another tool's result in place of a slow or dead tool's.
+
+use std::sync::Arc;
+
+use gerbang_core::call::{Arguments, Call, Origin};
+use gerbang_core::config::Fallback;
+use gerbang_core::json::{self, Object};
+use gerbang_core::outcome::{Status, text_of, text_result};
+use gerbang_core::registry::Tool;
+use serde_json::{Map, Value};
+
+use super::{Answer, Body, Pipeline, Request, Runner, Subject};
+
+impl Pipeline {
+    /// The status stays the degraded one. A fallback has no fallback of its own.
+    pub(super) async fn fall_back(
+        self: &Arc<Self>,
+        call: &mut Call,
+        tool: &Tool,
+        answer: &mut Answer,
+        runner: &dyn Runner,
+    ) {
+        match tool.settings.fallback.as_ref().filter(|_| call.detail.fallback_for.is_none()) {
+            // A value would tell the model that a write had happened.
+            Some(Fallback::Value(value)) if tool.labels.is_read() && tool.fits_output(Some(value)) => {
+                answer.body = Body::Result(result_of(tool, value));
+            }
+            Some(Fallback::Tool { tool: other, args }) => {
+                let request = Request {
+                    principal: call.principal.clone(),
+                    conversation: call.conversation.clone(),
+                    subject: Subject::Tool(other.clone()),
+                    arguments: with_configured(&call.arguments, args),
+                    continues: None,
+                    fallback_for: Some(call.id),
+                };
+                let Answer { outcome, body } = Box::pin(self.call(request, runner)).await;
+                call.detail.fallback = Some(outcome.call);
+                let said = match body {
+                    Body::Result(result)
+                        if outcome.status == Status::Ok
+                            && tool.fits_output(result.get("structuredContent").as_ref()) =>
+                    {
+                        answer.body = Body::Result(result);
+                        return;
+                    }
+                    Body::Result(result) => text_of(&result),
+                    Body::Rejected(error) => error.to_string(),
+                    Body::Refused(refusal) | Body::NotFound(refusal) => refusal.text(outcome.call),
+                };
+                if let Body::Refused(refusal) = &mut answer.body {
+                    refusal.reason += &format!("\nIts fallback `{other}` ended as {}: {said}", outcome.status);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn result_of(tool: &Tool, value: &Value) -> Object {
+    let result = text_result(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    if value.is_object() || tool.definition.has("outputSchema") {
+        result.with("structuredContent", value)
+    } else {
+        result
+    }
+}
+
+fn with_configured(arguments: &Arguments, configured: &Map<String, Value>) -> Arguments {
+    let Ok(mut fields) = Object::parse(&arguments.json) else { return arguments.clone() };
+    let mut origins = arguments.origins.clone();
+    for (name, value) in configured {
+        fields.set(name.clone(), value);
+        origins.set(json::pointer_to("", name), Origin::Config);
+    }
+    Arguments { json: fields.to_json(), origins }
+}
