@@ -9,6 +9,7 @@ mod error;
 mod output;
 mod setup;
 mod stderr;
+mod stdio;
 mod trust;
 mod when;
 
@@ -32,7 +33,6 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     stderr::install(match cli.command {
         Command::Run { .. } | Command::Serve { .. } => log::LevelFilter::Debug,
-        Command::Tools { .. } => log::LevelFilter::Info,
         _ => log::LevelFilter::Warn,
     });
     let code = match execute(cli) {

@@ -27,6 +27,9 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
 
 fn is_hidden(c: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    if c.is_ascii() {
+        return c.is_ascii_control();
+    }
     // Variation selectors and Hangul fillers draw nothing, though Unicode files them as marks and letters.
     matches!(c, '\u{fe00}'..='\u{fe0d}' | '\u{e0100}'..='\u{e01ef}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}')
         || matches!(get_general_category(c), Control | Format | LineSeparator | ParagraphSeparator)

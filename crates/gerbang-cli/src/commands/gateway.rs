@@ -15,7 +15,7 @@ use super::start_gateway;
 use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::setup::Setup;
-use crate::{conversation, output};
+use crate::{conversation, output, stdio};
 
 pub async fn run(setup: Setup) -> Result<Finish, Error> {
     let stop = on_signal();
@@ -24,7 +24,8 @@ pub async fn run(setup: Setup) -> Result<Finish, Error> {
     announce_profile(&setup);
     let limits = setup.config.limits;
     let limits = Limits { calls_in_flight: limits.calls_in_flight * setup.config.servers.len(), ..limits };
-    serve_stdio(gateway.clone(), setup.principal, limits, (tokio::io::stdin(), tokio::io::stdout()), &stop).await;
+    serve_stdio(gateway.clone(), setup.principal, limits, (stdio::input(), stdio::output()), &stop).await;
+    stdio::restore();
     gateway.shut_down().await?;
     Ok(Finish::Success)
 }

@@ -1,5 +1,6 @@
 //! `gerbang log`.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use gerbang_core::json::{self, Object};
@@ -15,12 +16,24 @@ use crate::{output, when};
 const DEFAULT_LAST: usize = 50;
 /// Rows in memory at once. Each may hold megabytes.
 const PAGE: usize = 200;
+const REMEMBERED: usize = 100_000;
 const POLL: Duration = Duration::from_millis(200);
 
 pub async fn calls(global: &Global, filter: &Filter, last: Option<usize>, follow: bool) -> Result<Finish, Error> {
     let (store, setup) = open_history(global)?;
     let filter = store_filter(&setup, filter);
-    let print = |row: &CallRow| if global.json { output::json(row) } else { output::text(&visible(&line(row))) };
+    // A call that ends while the past is being listed would otherwise be printed again by `--follow`.
+    let mut printed = HashSet::new();
+    let mut print = |row: &CallRow| {
+        if printed.len() > REMEMBERED {
+            printed.clear();
+        }
+        match printed.insert((row.call, row.status, row.late)) {
+            false => Ok(()),
+            true if global.json => output::json(row),
+            true => output::text(&visible(&line(row))),
+        }
+    };
     let mut position = store.end().await?;
     let mut after = match last.or((!global.json).then_some(DEFAULT_LAST)) {
         Some(count) => store.before_last(filter.clone(), count).await?,
@@ -31,23 +44,25 @@ pub async fn calls(global: &Global, filter: &Filter, last: Option<usize>, follow
     }
     loop {
         let page = store.calls(filter.clone(), after, PAGE).await?;
-        page.iter().try_for_each(print)?;
+        page.iter().try_for_each(&mut print)?;
         let Some(newest) = page.last() else { break };
         after = Some(newest.call);
     }
     if after.is_none() && !global.json && !follow {
         log::warn!("no calls match in {}", setup.location.path.display());
     }
-    while follow {
+    if !follow {
+        return Ok(Finish::Success);
+    }
+    loop {
         let end = store.end().await?.min(position + PAGE as i64);
         if end == position {
             tokio::time::sleep(POLL).await;
             continue;
         }
-        store.changed(filter.clone(), position, end).await?.iter().try_for_each(print)?;
+        store.changed(filter.clone(), position, end).await?.iter().try_for_each(&mut print)?;
         position = end;
     }
-    Ok(Finish::Success)
 }
 
 pub async fn servers(global: &Global, filter: &Filter, last: Option<usize>) -> Result<Finish, Error> {

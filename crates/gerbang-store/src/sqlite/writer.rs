@@ -16,7 +16,7 @@ use crate::error::Fault;
 use crate::vault::Vault;
 
 /// How long events gather before they are written.
-const BATCH_WINDOW: Duration = Duration::from_millis(20);
+const BATCH_WINDOW: Duration = Duration::from_millis(50);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Past this many bytes of unwritten events, new calls wait.
 const FULL_BACKLOG: usize = 32 << 20;

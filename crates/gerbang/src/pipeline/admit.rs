@@ -60,7 +60,7 @@ impl Pipeline {
         let found = runner.cancellation().run_until_cancelled(self.look_up(call, &subject, runner)).await;
         let (tool, time, slot) = found.ok_or(Ending::Cancelled(None))??;
         if !tool.allowed {
-            self.refuse(call, tool.not_allowed())?;
+            self.refuse(call, tool.not_allowed()).map_err(Ending::Refused)?;
         }
         // A continued call passes again, because the tool may have changed meanwhile.
         let (checked, refusal) = check(&tool, &call.arguments.json).await;
@@ -71,7 +71,7 @@ impl Pipeline {
             call.detail.repairs = checked.repairs;
         }
         if let Some(refusal) = refusal {
-            self.refuse(call, refusal)?;
+            self.refuse(call, refusal).map_err(Ending::Refused)?;
         }
         Ok(Permit { tool, time, given: given.json, server_state, _slot: slot })
     }
@@ -110,14 +110,14 @@ impl Pipeline {
     }
 
     /// Under `observe` the refusal is only noted, and the call goes on.
-    pub(super) fn refuse(&self, call: &mut Call, refusal: Refusal) -> Result<(), Ending> {
+    fn refuse(&self, call: &mut Call, refusal: Refusal) -> Result<(), Refusal> {
         // Arguments with no single reading are a malformed request, which nothing lets through.
         let is_malformed = refusal.faults.iter().any(|fault| fault.kind == "malformed");
         if self.is_observing() && !is_malformed {
             call.detail.would.get_or_insert(refusal);
             return Ok(());
         }
-        Err(Ending::Refused(refusal))
+        Err(refusal)
     }
 }
 

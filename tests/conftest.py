@@ -1,0 +1,119 @@
+"""Each test gets a folder with its own home, config, store and servers. Every address is loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from wire import HttpClient, StdioClient, until
+
+HERE = Path(__file__).parent
+BINARY = os.environ.get("GERBANG") or str(HERE.parent / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/gerbang")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+class World:
+    def __init__(self, folder):
+        self.folder, self.config, self.processes = folder, folder / "gerbang.toml", []
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "GERBANG_"))}
+        self.env = inherited | {"HOME": str(folder)}
+
+    def spawn(self, command, **options):
+        with (self.folder / "stderr").open("a") as stderr:
+            process = subprocess.Popen(command, env=self.env, cwd=self.folder, **{"stderr": stderr} | options)
+        self.processes.append(process)
+        return process
+
+    def mock_command(self, name="s", **options):
+        return [
+            sys.executable,
+            "-S",
+            str(HERE / "servers/mock.py"),
+            str(self.folder / f"{name}.journal"),
+            json.dumps(options),
+        ]
+
+    def mock(self, name="s", transport="stdio", **options):
+        """The start of a mock server's table."""
+        if transport == "stdio":
+            return f"[servers.{name}]\ncommand = {json.dumps(self.mock_command(name, **options))}\n"
+        port = options.setdefault("port", free_port())
+        self.spawn(self.mock_command(name, **options))
+        until(lambda: is_listening(port))
+        return f"[servers.{name}]\nurl = 'http://127.0.0.1:{port}/mcp'\n"
+
+    def configure(self, *parts):
+        self.config.write_text("\n".join(["store = 'store.db'", *parts]))
+        return self
+
+    def command(self, verb, *words):
+        return [BINARY, verb, "--config", str(self.config), *words]
+
+    def run(self, *words, spawn=None, **options):
+        process = self.spawn(self.command("run", *words), stdin=subprocess.PIPE, stdout=subprocess.PIPE, **spawn or {})
+        return StdioClient(process, **options).connect()
+
+    def serve(self, command=None):
+        self.server = self.spawn(
+            command or self.command("serve", "--json", "--listen", "127.0.0.1:0"), stdout=subprocess.PIPE
+        )
+        return json.loads(self.server.stdout.readline())["url"]
+
+    def client(self, front, **options):
+        return self.run(**options) if front == "stdio" else HttpClient(self.serve(), **options).connect()
+
+    def gerbang(self, *words, stdin=""):
+        """A command as typed, with no config named."""
+        options = {"env": self.env, "cwd": self.folder, "capture_output": True, "text": True, "timeout": 60}
+        return subprocess.run([BINARY, *words], input=stdin, check=False, **options)
+
+    def cli(self, *words):
+        return self.gerbang(*self.command(*words)[1:])
+
+    def rows(self, *words):
+        return [json.loads(line) for line in self.cli(*words, "--json").stdout.splitlines()]
+
+    def log(self, count, *words):
+        """The log, once a running gateway has written this many calls to it."""
+        return until(lambda: len(rows := self.rows("log", *words)) >= count and rows)
+
+    def journal(self, server="s"):
+        path = self.folder / f"{server}.journal"
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+    def received(self, method="tools/call", server="s"):
+        messages = [json.loads(entry["raw"]) for entry in self.journal(server)]
+        return [message.get("params", {}) for message in messages if message.get("method") == method]
+
+    @property
+    def stderr(self):
+        return (self.folder / "stderr").read_text()
+
+
+@pytest.fixture
+def world(tmp_path):
+    world = World(tmp_path)
+    yield world
+    for process in reversed(world.processes):
+        process.kill()
+        process.wait()
+    if world.processes:
+        print(world.stderr)
+        assert "panicked" not in world.stderr

@@ -1,0 +1,156 @@
+"""Several servers as one, and servers that are slow, dead or odd."""
+
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+from conftest import free_port, is_alive
+from wire import until
+
+
+def test_tools_prompts_and_resources_reach_their_own_server(world):
+    client = world.configure(world.mock("z"), world.mock("a", "http", era="modern")).run()
+    assert client.tools() == ["read", "write", "a_read", "a_write"]
+    assert [client.call(name).value["server"] for name in ("read", "a_read")] == ["z", "a"]
+    assert client.request("prompts/get", name="a_greet")["result"]["description"] == "a greet"
+    prompts = client.request("prompts/list")["result"]["prompts"]
+    assert [prompt["name"] for prompt in prompts] == ["greet", "only_z", "a_greet", "only_a"]
+    completion = client.request("completion/complete", ref={"type": "ref/prompt", "name": "a_greet"}, argument={})
+    assert completion["result"]["completion"]["values"] == ["a", "greet"]
+    for uri, server in (("mock://a/b", "a"), ("mock://z/a", "z"), ("mock://a/item/7", "a")):
+        assert client.request("resources/read", uri=uri)["result"]["contents"][0]["text"] == server
+    assert "Use z." in client.hello["instructions"] and "Use a." in client.hello["instructions"]
+
+
+def test_a_slow_starter_joins_later_and_keeps_its_names_while_it_is_away(world):
+    hold = world.folder / "slow.hold"
+    world.configure(world.mock("slow", held=True), "tools.'*'.timeout = '200ms'", world.mock("quick"))
+    hold.touch()
+    client = world.run()
+    assert client.call("read").value["server"] == "quick"
+    client.tools()
+    hold.unlink()
+    until(lambda: client.notices("tools/list_changed"))
+    names = client.tools()
+    assert names == ["read", "write", "quick_read", "quick_write"]
+    client.close()
+
+    hold.touch()
+    client = world.run()
+    assert client.tools() == names
+    assert client.call("write").status == "unavailable"
+    assert client.call("quick_read").status == "ok"
+
+
+def test_a_death_fails_its_calls_at_once_and_the_log_has_the_cause(world):
+    client = world.configure(world.mock(grandchild=True), "tools.'*'.timeout = '1h'").run()
+    before = client.call("read").value["pid"]
+    grandchild = (world.folder / "s.grandchild").read_text()
+    read, write = client.start_call("read", {"sleep": 60}), client.start_call("write", {"sleep": 60})
+    until(lambda: len(world.received()) == 3)
+    client.start_call("read", {"exit": True})
+    read, write = client.wait(read), client.wait(write)
+    assert (read.status, read.outcome["fallback"], write.status) == ("unavailable", True, "unknown")
+    assert "cheese" not in write.text
+    assert client.call("read").value["pid"] != before
+    assert len([call for call in world.received() if call["name"] == "write"]) == 1
+    until(lambda: not is_alive(grandchild))
+
+    (failed,) = world.log(1, "--since", "12h", "--status", "unknown")
+    explained = world.cli("show", failed["call"]).stdout
+    assert "exit status: 3" in explained and "out of cheese" in explained
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, "end of input"])
+def test_nothing_outlives_the_gateway(world, ending):
+    client = world.configure(world.mock(grandchild=True)).run()
+    pids = [client.call("read").value["pid"], (world.folder / "s.grandchild").read_text()]
+    assert all(map(is_alive, pids))
+    client.close() if ending == "end of input" else client.process.send_signal(ending)
+    until(lambda: not any(map(is_alive, pids)))
+    client.process.wait()
+    assert ending == signal.SIGKILL or len(world.rows("log")) == 1
+
+
+def test_a_server_that_cannot_start_is_reported_and_retried_with_backoff(world):
+    starts = world.folder / "starts"
+    world.configure(
+        f"[servers.loop]\ncommand = ['sh', '-c', 'echo >> {starts}']\n[servers.typo]\ncommand = ['no such program']"
+    )
+    client = world.run()
+    time.sleep(1.5)
+    assert client.tools() == []
+    assert 2 <= len(starts.read_text()) <= 9
+    done = world.cli("tools")
+    assert done.returncode == 1 and "as separate items" in done.stderr
+
+
+def test_noise_a_looping_cursor_and_a_broken_schema_spoil_nothing_else(world):
+    tools = [
+        {"name": name, "inputSchema": {"type": kind}}
+        for name, kind in (("broken", "thing"), ("a", "object"), ("b", "object"))
+    ]
+    client = world.configure(world.mock(noise="ready", loop=True, tools=tools)).run()
+    assert client.tools() == ["broken", "a", "b"]
+    assert [client.call(name).status for name in ("broken", "b")] == ["denied", "ok"]
+    until(lambda: "servers.s.tools.broken.validate = false" in world.stderr)
+    assert until(lambda: world.rows("log", "--servers"))[0]["note"].endswith("ready")
+
+
+def test_a_tool_that_appears_unannounced_is_found(world):
+    client = world.configure(world.mock()).run()
+    client.tools()
+    client.call("read", {"add": "quiet", "silently": True})
+    assert "quiet" in client.tools()
+
+
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_a_large_result_is_delivered_and_one_past_the_cap_is_withheld(world, transport):
+    client = world.configure("limits.message = '6MB'", world.mock(transport=transport)).run()
+    assert len(client.call("read", {"size": 5_000_000}).text) == 5_000_000
+    too_large = client.call("read", {"size": 7_000_000})
+    assert too_large.status == "withheld" and "limits.message" in too_large.text
+    assert client.call("read").status == "ok"
+
+
+def test_tools_past_the_limit_are_left_out_loudly(world):
+    assert world.configure("limits.tools_per_server = 1", world.mock()).run().tools() == ["read"]
+    until(lambda: "limits.tools_per_server" in world.stderr)
+
+
+def test_a_forgotten_session_is_renewed_and_only_reads_are_resent(world):
+    client = world.configure(world.mock(transport="http"), "headers.Authorization = 'Bearer upstream-key'").run()
+    client.call("read", {"forget": True})
+    assert client.call("read", {"forget": True}).status == "ok"
+    assert client.call("write").status == "unavailable"
+    assert client.call("write", {"again": True}).status == "ok"
+    # The mock redirects each request once, so it sees each twice.
+    assert [call["arguments"] for call in world.received() if call["name"] == "write"] == [{}] * 2 + [
+        {"again": True}
+    ] * 2
+    assert {entry["headers"]["authorization"] for entry in world.journal()} == {"Bearer upstream-key"}
+
+
+def test_an_http_server_that_was_down_joins_when_it_is_needed(world):
+    port = free_port()
+    client = world.configure(f"[servers.s]\nurl = 'http://127.0.0.1:{port}/mcp'").run()
+    assert client.call("read").status == "unavailable"
+    world.mock(transport="http", port=port)
+    until(lambda: client.call("read").status == "ok")
+
+
+def test_a_config_gives_a_minimal_environment_and_a_bare_command_the_whole(world):
+    world.env |= {"MINE": "1", "NOT_MINE": "2"}
+    command = ["sh", "-c", 'echo "$GIVEN/$NOT_MINE" > seen; exec "$@"', "sh", *world.mock_command()]
+    world.configure(f"[servers.s]\ncommand = {json.dumps(command)}", "env.GIVEN = '${MINE}'").cli("tools")
+    assert (world.folder / "seen").read_text() == "1/\n"
+    world.gerbang("tools", "--", *command)
+    assert (world.folder / "seen").read_text() == "/2\n"
+
+
+def test_a_client_that_never_reads_stderr_blocks_nothing(world):
+    command = ["sh", "-c", 'yes chatter | head -n 100000 >&2; exec "$@"', "sh", *world.mock_command()]
+    client = world.configure(f"[servers.s]\ncommand = {json.dumps(command)}").run(spawn={"stderr": subprocess.PIPE})
+    assert client.call("read").status == "ok"
