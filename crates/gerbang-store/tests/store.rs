@@ -76,6 +76,7 @@ async fn a_store_of_every_format_opens_whole() {
         store.commit(call_on(1)).await.unwrap();
         let rows = store.calls(Filter::default(), Some(call_on(1).call), 100).await.unwrap();
         let expected = std::fs::read_to_string(format!("{fixture}.jsonl")).unwrap();
+        assert!(!rows.is_empty());
         assert_eq!(rows.len(), expected.lines().count());
         for (row, line) in rows.iter().zip(expected.lines()) {
             let row: serde_json::Value = serde_json::from_str(json::encode(row).get()).unwrap();
