@@ -124,6 +124,14 @@ proptest! {
         let redacted = redact::by_name(&json::encode(&with("hunter2")), &mut Vec::new());
         prop_assert_eq!(redacted.get(), with(redact::MARKER).to_string());
     }
+
+    #[test]
+    fn an_escaped_echo_goes_and_its_neighbours_stay(secret in "S[é🔑\"\\\\/\n]{3,6}S", around in "[é\\\\ud8\"]{0,6} ") {
+        let escaped: String = secret.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
+        let with = |echo| format!("{around}{echo}{around}");
+        let text = with(&*escaped);
+        prop_assert_eq!(redact::Secrets::new([secret]).scrub_text(&text), with(redact::MARKER));
+    }
 }
 
 #[test]

@@ -67,3 +67,42 @@ fn a_long_value_is_cut_after_it_is_redacted() {
     let (_, result) = logged("{}", &format!(r#"{{"token":"hunter2","text":"{}"}}"#, "é".repeat(500)));
     assert!(result.starts_with(r##"{"gerbang/cut":1040,"start":"{\"token\":\"#\""##), "{result}");
 }
+
+#[test]
+fn a_pair_is_secret_whatever_the_order_of_its_fields() {
+    for pair in [
+        r##"{"value":"#","name":"API_KEY"}"##,
+        r##"[{"value":"#","Key":"password"},{"value":"kept","name":"A"}]"##,
+        r##"{"name":"API_KEY","meta":{"name":"other","value":"kept"},"value":"#"}"##,
+        r##"{"value":"#","name":"API_KEY","key":"other"}"##,
+        r##"{"value":"#","name":"t\u006fken"}"##,
+        r##"["{\"value\":\"#\",\"name\":\"token\"}"]"##,
+        r##"{"value":"kept","inner":{"name":"API_KEY"}}"##,
+    ] {
+        assert_eq!(logged(&pair.replace('#', "hunter2"), "{}").0, pair);
+    }
+    let (arguments, result) =
+        logged(r#"{"value":{"token":"first","b":"second"},"name":"secret"}"#, r#""first second""#);
+    assert_eq!((&*arguments, &*result), (r##"{"value":"#","name":"secret"}"##, r##""# #""##));
+}
+
+#[test]
+fn a_secret_goes_however_it_is_escaped() {
+    let quoted = |text: &str| serde_json::Value::from(text).to_string();
+    for spelling in [r"caf\u00e9/\ud83d\udd11", r"caf\u00E9\/🔑", r"\u0063afé/🔑"] {
+        for around in [r#"{"got":"é\n<>!"}"#, r#"Error: bad key "<>" in C:\users"#] {
+            let (mut echo, mut expected) = (around.replace("<>", spelling), around.replace("<>", "#"));
+            for _ in 0..3 {
+                (echo, expected) = (quoted(&echo), quoted(&expected));
+                assert_eq!(logged(r#"{"password":"café/🔑"}"#, &echo).1, expected);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_secret_goes_as_a_number_and_as_a_key() {
+    let (_, result) =
+        logged(r#"{"passcode":482913,"token":"hunter2"}"#, r#"{"tried":[482913,7],"hunter2":{"from-the-config":1}}"#);
+    assert_eq!(result, r##"{"tried":["#",7],"#":{"#":1}}"##);
+}

@@ -3,10 +3,17 @@
 //! A value is secret when it stands under a name like `password` or `apiKey`, at any depth, also in JSON
 //! that is itself inside a string. Once found, it is removed wherever else that call's record repeats it.
 
+mod echoes;
+mod edit;
+mod escapes;
+
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::AhoCorasick;
+pub use echoes::Secrets;
+use edit::Edit;
 
 use crate::json::tokens::{Kind, Token, Tokens};
 use crate::json::{self, Json, RawValue};
@@ -14,10 +21,6 @@ use crate::json::{self, Json, RawValue};
 pub const MARKER: &str = "[gerbang:redacted]";
 const QUOTED_MARKER: &str = "\"[gerbang:redacted]\"";
 
-/// A shorter value would match inside ordinary words, so it is removed only under its own name.
-const SHORTEST_ECHO: usize = 4;
-/// Bounds the work of looking for echoes. Values past it are still removed under their own names.
-const MOST_ECHO_BYTES: usize = 64 * 1024;
 const DEEPEST_EMBEDDING: usize = 4;
 
 /// A name is secret if it ends in one of these, ignoring case, punctuation and trailing digits.
@@ -67,52 +70,6 @@ pub fn carries_marker(json: &RawValue) -> bool {
             .any(|token| token.decode().is_some_and(|text| text.contains(MARKER)))
 }
 
-/// A set of secret values to remove from text.
-#[derive(Clone, Default)]
-pub struct Secrets(Option<AhoCorasick>);
-
-impl Secrets {
-    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut room = MOST_ECHO_BYTES;
-        let mut spellings = Vec::new();
-        for value in values.into_iter().filter(|value| value.len() >= SHORTEST_ECHO && !MARKER.contains(value)) {
-            let Some(left) = room.checked_sub(value.len()) else { continue };
-            room = left;
-            let quoted = json::encode(&value);
-            spellings.extend(Tokens::new(quoted.get()).map(|token| token.escaped().to_owned()));
-            spellings.push(value);
-        }
-        if spellings.is_empty() {
-            return Self(None);
-        }
-        let mut builder = AhoCorasick::builder();
-        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
-        Self(builder.build(spellings).ok())
-    }
-
-    pub fn scrub_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match &self.0 {
-            Some(secrets) if secrets.is_match(text) => {
-                Cow::Owned(secrets.replace_all(text, &vec![MARKER; secrets.patterns_len()]))
-            }
-            _ => Cow::Borrowed(text),
-        }
-    }
-
-    pub fn scrub(&self, json: Json) -> Json {
-        if self.0.is_none() {
-            return json;
-        }
-        let mut edit = Edit::of(json.get());
-        for token in Tokens::new(json.get()).filter(|token| token.kind == Kind::String) {
-            if let Cow::Owned(scrubbed) = self.scrub_text(&text_of(token)) {
-                edit.replace(token.start, token.end(), json::encode(&scrubbed).get());
-            }
-        }
-        edit.finish().map_or(json, into_json)
-    }
-}
-
 /// Replaces the values that stand under secret names, and adds them to `found`.
 pub fn by_name(json: &RawValue, found: &mut Vec<String>) -> Json {
     named(json.get(), found, 0).map_or_else(|| json.to_owned(), into_json)
@@ -125,14 +82,12 @@ fn named(text: &str, found: &mut Vec<String>, embedding: usize) -> Option<String
     }
     let mut edit = Edit::of(text);
     let mut tokens = Tokens::new(text);
-    // In `{"name": "API_KEY", "value": "…"}` the secret name is itself a value.
-    let mut pair_is_secret = false;
-    let mut key = Cow::Borrowed("");
+    let paired = secret_pairs(text);
     while let Some(token) = tokens.next() {
         match token.kind {
             Kind::Key => {
-                key = text_of(token);
-                if (pair_is_secret && key.eq_ignore_ascii_case("value")) || is_secret_name(&key) {
+                let key = text_of(token);
+                if paired.contains(&token.start) || is_secret_name(&key) {
                     let value = tokens.next()?;
                     // `max_tokens: 100` counts something, and `true` or `null` hides nothing.
                     let is_count = value.kind == Kind::Number && key.ends_with(['s', 'S']) && !key.ends_with("ss");
@@ -141,10 +96,7 @@ fn named(text: &str, found: &mut Vec<String>, embedding: usize) -> Option<String
                     }
                 }
             }
-            Kind::String if key.eq_ignore_ascii_case("name") || key.eq_ignore_ascii_case("key") => {
-                pair_is_secret = is_secret_name(token.escaped());
-            }
-            Kind::String if embedding < DEEPEST_EMBEDDING && token.text.contains("\\\"") => {
+            Kind::String if embedding < DEEPEST_EMBEDDING && holds_quotes(token) => {
                 let inner = text_of(token);
                 if serde_json::from_str::<&RawValue>(&inner).is_ok()
                     && let Some(redacted) = named(&inner, found, embedding + 1)
@@ -152,11 +104,41 @@ fn named(text: &str, found: &mut Vec<String>, embedding: usize) -> Option<String
                     edit.replace(token.start, token.end(), json::encode(&redacted).get());
                 }
             }
-            Kind::End => pair_is_secret = false,
             _ => {}
         }
     }
     edit.finish()
+}
+
+/// Where the key `value` starts in each object like `{"name": "API_KEY", "value": "…"}`, in any order of its fields.
+fn secret_pairs(text: &str) -> HashSet<usize> {
+    let is = |key: Token<'_>, name: &str| key.kind == Kind::Key && text_of(key).eq_ignore_ascii_case(name);
+    // Of the objects that are still open, by depth: their `value` keys, and those that have a secret name.
+    let (mut values, mut secret) = (Vec::new(), Vec::new());
+    let (mut paired, mut depth, mut previous) = (HashSet::new(), 0, None);
+    for token in Tokens::new(text) {
+        let follows = |name| previous.is_some_and(|key| is(key, name));
+        match token.kind {
+            Kind::ObjectStart | Kind::ArrayStart => depth += 1,
+            Kind::Key if is(token, "value") => values.push((depth, token.start)),
+            Kind::String if (follows("name") || follows("key")) && is_secret_name(&text_of(token)) => {
+                secret.push(depth)
+            }
+            Kind::End => {
+                let is_secret = secret.drain(secret.partition_point(|at| *at < depth)..).count() > 0;
+                let own = values.drain(values.partition_point(|(at, _)| *at < depth)..);
+                paired.extend(own.filter(|_| is_secret).map(|(_, start)| start));
+                depth -= 1;
+            }
+            _ => {}
+        }
+        previous = Some(token);
+    }
+    paired
+}
+
+fn holds_quotes(string: Token<'_>) -> bool {
+    string.text.contains("\\\"") || string.text.contains("\\u0022")
 }
 
 fn may_name_a_secret(text: &str) -> bool {
@@ -196,26 +178,4 @@ fn text_of(token: Token<'_>) -> Cow<'_, str> {
 
 fn into_json(text: String) -> Json {
     RawValue::from_string(text).unwrap_or_else(|_| json::encode(MARKER))
-}
-
-/// Replaces spans of a text, from left to right.
-struct Edit<'a> {
-    original: &'a str,
-    copied: usize,
-    edited: Option<String>,
-}
-
-impl<'a> Edit<'a> {
-    fn of(original: &'a str) -> Self {
-        Self { original, copied: 0, edited: None }
-    }
-
-    fn replace(&mut self, start: usize, end: usize, with: &str) {
-        self.edited.get_or_insert_default().extend([&self.original[self.copied..start], with]);
-        self.copied = end;
-    }
-
-    fn finish(self) -> Option<String> {
-        self.edited.map(|edited| edited + &self.original[self.copied..])
-    }
 }

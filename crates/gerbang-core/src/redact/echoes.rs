@@ -1,0 +1,85 @@
+//! Removes known secrets wherever a text repeats them.
+
+use std::borrow::Cow;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+
+use super::edit::Edit;
+use super::{DEEPEST_EMBEDDING, MARKER, escapes, into_json, text_of};
+use crate::json::tokens::{Kind, Tokens};
+use crate::json::{self, Json};
+
+/// A shorter value would match inside ordinary words, so it is removed only under its own name.
+const SHORTEST_ECHO: usize = 4;
+/// Bounds the work of looking for echoes. Values past it are still removed under their own names.
+const MOST_ECHO_BYTES: usize = 64 * 1024;
+
+/// A set of secret values to remove from text.
+#[derive(Clone, Default)]
+pub struct Secrets(Option<AhoCorasick>);
+
+impl Secrets {
+    pub fn new(values: impl IntoIterator<Item = String>) -> Self {
+        let mut room = MOST_ECHO_BYTES;
+        let values: Vec<_> = values
+            .into_iter()
+            .filter(|value| value.len() >= SHORTEST_ECHO && !MARKER.contains(value))
+            .filter(|value| room.checked_sub(value.len()).map(|left| room = left).is_some())
+            .collect();
+        if values.is_empty() {
+            return Self(None);
+        }
+        let mut builder = AhoCorasick::builder();
+        builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
+        Self(builder.build(values).ok())
+    }
+
+    pub fn scrub_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut edit = Edit::of(text);
+        for [start, end] in self.spans(text, 0) {
+            edit.replace(start, end, MARKER);
+        }
+        edit.finish().map_or(Cow::Borrowed(text), Cow::Owned)
+    }
+
+    /// A number that holds a secret becomes a string.
+    pub fn scrub(&self, json: Json) -> Json {
+        if self.0.is_none() {
+            return json;
+        }
+        let mut edit = Edit::of(json.get());
+        for token in Tokens::new(json.get()) {
+            let text = match token.kind {
+                Kind::Key | Kind::String => text_of(token),
+                Kind::Number => Cow::Borrowed(token.text),
+                _ => continue,
+            };
+            if let Cow::Owned(scrubbed) = self.scrub_text(&text) {
+                edit.replace(token.start, token.end(), json::encode(&scrubbed).get());
+            }
+        }
+        edit.finish().map_or(json, into_json)
+    }
+
+    /// Where secrets stand, as they are or escaped: in order, and with no overlap.
+    fn spans(&self, text: &str, embedding: usize) -> Vec<[usize; 2]> {
+        let Some(secrets) = &self.0 else { return Vec::new() };
+        let mut spans = Vec::new();
+        if embedding < DEEPEST_EMBEDDING
+            && let Some(plain) = escapes::unescape(text)
+        {
+            spans = self.spans(&plain, embedding + 1);
+            escapes::locate(text, spans.iter_mut().flatten());
+        }
+        spans.extend(secrets.find_iter(text).map(|found| [found.start(), found.end()]));
+        spans.sort_unstable();
+        spans.dedup_by(|[start, end], [_, kept_end]| {
+            let overlaps = start < kept_end;
+            if overlaps {
+                *kept_end = (*end).max(*kept_end);
+            }
+            overlaps
+        });
+        spans
+    }
+}
