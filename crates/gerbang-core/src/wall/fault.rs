@@ -4,13 +4,15 @@
 use std::fmt;
 
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
-use jsonschema::{JsonType, ValidationError, Validator};
+use jsonschema::{JsonType, ValidationError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::json;
-use crate::nearest::nearest;
+use super::guide;
+use super::meter::{self, TooCostly};
+use super::validator::{Errors, Validator};
 use crate::text::{clip, visible};
+use crate::{json, nearest};
 
 const MOST_FAULTS: usize = 100;
 const MOST_CHOICES: usize = 50;
@@ -19,7 +21,7 @@ const MOST_CHOICES: usize = 50;
 pub struct Fault {
     /// A JSON Pointer into the arguments.
     pub path: String,
-    /// The JSON Schema keyword that failed, or `invented`, `malformed`, `domains` or `redacted`.
+    /// The JSON Schema keyword that failed, or `invented`, `malformed`, `domains`, `redacted` or `too_costly`.
     pub kind: String,
     pub expected: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,8 +76,9 @@ pub struct Faults {
 impl Faults {
     pub fn add(&mut self, fault: Fault) {
         if !self.listed.iter().any(|known| known.path == fault.path && known.kind == fault.kind) {
-            self.has_more = self.listed.len() == MOST_FAULTS;
-            self.listed.extend((!self.has_more).then_some(fault));
+            let is_full = self.listed.len() == MOST_FAULTS;
+            self.has_more |= is_full;
+            self.listed.extend((!is_full).then_some(fault));
         }
     }
 
@@ -84,20 +87,30 @@ impl Faults {
     }
 }
 
-/// Adds why `value`, which stands at the pointer `at`, fails `validator`.
-pub(super) fn explain(validator: &Validator, value: &Value, at: &str, faults: &mut Faults) {
-    for error in validator.iter_errors(value) {
-        describe(&error, at, faults);
-        if faults.has_more {
-            break;
-        }
-    }
+/// Adds why `value`, which stands at the pointer `at`, fails `validator`, given the attempt to list its errors.
+pub(super) fn explain<'a>(
+    validator: &Validator,
+    errors: Result<Errors<'a>, TooCostly>,
+    value: &'a Value,
+    at: &str,
+    faults: &mut Faults,
+) {
+    let is_partial = errors.is_err();
+    let Ok(errors) = errors.or_else(|_| validator.first_error(value)) else {
+        let expected = "they do not fit, and the tool's schema makes it too costly to find where";
+        return faults.add(Fault::new(at, "too_costly", expected));
+    };
+    errors.iter().for_each(|error| describe(error, at, faults));
+    faults.has_more |= is_partial;
     if faults.is_empty() {
         faults.add(Fault::new(at, "schema", "does not fit the schema"));
     }
 }
 
 fn describe(error: &ValidationError<'_>, at: &str, faults: &mut Faults) {
+    if faults.has_more {
+        return;
+    }
     let path = format!("{at}{}", error.instance_path());
     let value = error.instance().as_ref();
     let expected = match error.kind() {
@@ -126,6 +139,7 @@ fn describe(error: &ValidationError<'_>, at: &str, faults: &mut Faults) {
         Kind::ExclusiveMinimum { limit } => format!("expected more than {limit}"),
         Kind::MaxLength { limit } => format!("expected at most {limit} characters"),
         Kind::MinLength { limit } => format!("expected at least {limit} characters"),
+        Kind::AdditionalItems { limit } => format!("expected at most {limit} items"),
         Kind::Pattern { pattern } => format!("expected text that matches {}", clip(pattern, 300)),
         Kind::BacktrackLimitExceeded { .. } => "matching it against its pattern takes too many steps".into(),
         _ => clip(&error.masked_with("it").to_string(), 300).into_owned(),
@@ -148,7 +162,7 @@ fn likeliest_branch<'a>(
     branches
         .iter()
         .filter(|branch| !branch.iter().any(rules_out))
-        .min_by_key(|branch| (wrong_tags(branch), branch.len()))
+        .min_by_key(|branch| (wrong_tags(branch), branch.iter().any(guide::is_turned_away), branch.len()))
 }
 
 fn fits_no_branch(path: &str, parent: &ValidationError<'_>, branches: &[Vec<ValidationError<'static>>]) -> Fault {
@@ -168,9 +182,16 @@ fn fits_no_branch(path: &str, parent: &ValidationError<'_>, branches: &[Vec<Vali
 }
 
 fn not_a_choice(path: &str, value: &Value, choices: Vec<&Value>) -> Fault {
+    choices.iter().for_each(|choice| _ = meter::weigh(choice));
     let meant = value.as_str().and_then(|given| nearest(given, choices.iter().filter_map(|choice| choice.as_str())));
     Fault::new(path, "enum", format!("expected one of {}", list(choices.iter().map(|choice| choice.to_string()))))
         .near(meant)
+}
+
+/// Comparing two names costs the product of their lengths, up to a point.
+pub(super) fn nearest<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let cost = |name: &str| 1 + name.len().min(128) * given.len().min(128) / 64;
+    nearest::nearest(given, names.into_iter().inspect(|name| meter::spend(cost(name))))
 }
 
 pub(super) fn list(names: impl ExactSizeIterator<Item = String>) -> String {

@@ -7,15 +7,11 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use super::fault::{self, Fault, Faults};
+use super::fault::{self, Fault, Faults, nearest};
+use super::flat::Keywords;
 use super::schema::Schema;
+use super::{fit, meter};
 use crate::json;
-use crate::nearest::nearest;
-
-/// How many `$ref`s and combinators are followed for one value.
-const DEEPEST: usize = 64;
-
-type Keywords = Map<String, Value>;
 
 pub(super) fn find(schema: &Schema, arguments: &Value, faults: &mut Faults) {
     walk(schema, arguments, &Applying::root(schema), &mut Vec::new(), faults);
@@ -76,9 +72,10 @@ fn invented(key: &str, path: &[Step<'_>], shape: &Shape<'_>) -> Fault {
         Step::Key(key) => json::pointer_to(&pointer, key),
         Step::Index(index) => format!("{pointer}/{index}"),
     });
-    let mut names: Vec<_> = shape.names().collect();
+    let mut names: Vec<_> = shape.names().inspect(|name| meter::read(name)).collect();
     names.sort_unstable();
     names.dedup();
+    meter::read(&pointer);
     let valid = if names.is_empty() { "none".into() } else { fault::list(names.iter().map(|name| name.to_string())) };
     Fault::new(&pointer, "invented", format!("there is no such argument (valid here: {valid})"))
         .near(nearest(key, names))
@@ -93,7 +90,7 @@ struct Applying<'a> {
 
 impl<'a> Applying<'a> {
     fn root(schema: &'a Schema) -> Self {
-        Self { certain: vec![&schema.root], possible: Vec::new() }
+        Self { certain: vec![schema.flat.root()], possible: Vec::new() }
     }
 
     fn is_empty(&self) -> bool {
@@ -110,8 +107,8 @@ struct Shape<'a> {
     schema: &'a Schema,
     /// Each with whether it is certain to apply.
     parts: Vec<(&'a Keywords, bool)>,
-    /// Whether each subschema reached by a `$ref` names properties. It also ends cycles.
-    followed: HashMap<*const Value, bool>,
+    /// Whether each subschema reached by a `$ref` names properties, by whether it was certain. It also ends cycles.
+    followed: HashMap<(*const Value, bool), bool>,
     /// The schema names properties, whichever of its branches applies.
     closed: bool,
 }
@@ -121,44 +118,46 @@ impl<'a> Shape<'a> {
     fn of(schema: &'a Schema, value: Option<&Value>, applying: &Applying<'a>) -> Self {
         let mut shape = Self { schema, parts: Vec::new(), followed: HashMap::new(), closed: false };
         for subschema in &applying.certain {
-            shape.closed |= shape.gather(subschema, value, true, 0);
+            shape.closed |= shape.gather(subschema, value, true);
         }
-        shape.closed |= shape.gather_choice(applying.possible.iter().copied(), value, true, 0);
+        shape.closed |= shape.gather_choice(applying.possible.iter().copied(), value, true);
         shape
     }
 
     /// Adds a subschema's parts, and returns whether it names properties.
-    fn gather(&mut self, subschema: &'a Value, value: Option<&Value>, certain: bool, depth: usize) -> bool {
-        let Some(keywords) = subschema.as_object().filter(|_| depth < DEEPEST) else { return false };
+    fn gather(&mut self, subschema: &'a Value, value: Option<&Value>, certain: bool) -> bool {
+        let Some(keywords) = subschema.as_object() else { return false };
+        meter::spend(1 + keywords.len());
         self.parts.push((keywords, certain));
         let mut names = false;
+        for target in self.schema.flat.targets(keywords) {
+            names |= self.gather_target(target, value, certain);
+        }
         for (keyword, inner) in keywords {
             match (keyword.as_str(), inner) {
                 ("properties" | "patternProperties", Value::Object(named)) => names |= !named.is_empty(),
                 ("additionalProperties", Value::Bool(false)) => names = true,
-                ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(reference)) => {
-                    let Some(target) = self.schema.resolve(reference) else { continue };
-                    if !self.followed.contains_key(&(target as *const Value)) {
-                        self.followed.insert(target, false);
-                        let target_names = self.gather(target, value, certain, depth + 1);
-                        self.followed.insert(target, target_names);
-                    }
-                    names |= self.followed.get(&(target as *const Value)) == Some(&true);
-                }
-                ("allOf", Value::Array(all)) => {
-                    all.iter().for_each(|one| names |= self.gather(one, value, certain, depth + 1))
-                }
-                ("anyOf" | "oneOf", Value::Array(any)) => {
-                    names |= self.gather_choice(any.iter(), value, certain, depth + 1)
-                }
+                ("allOf", Value::Array(all)) => all.iter().for_each(|one| names |= self.gather(one, value, certain)),
+                ("anyOf" | "oneOf", Value::Array(any)) => names |= self.gather_choice(any.iter(), value, certain),
                 // A conditional can add names, but cannot alone close an object.
-                ("if" | "then" | "else", _) => _ = self.gather(inner, value, false, depth + 1),
+                ("if" | "then" | "else", _) => _ = self.gather(inner, value, false),
                 ("dependentSchemas" | "dependencies", Value::Object(each)) => {
-                    each.values().for_each(|one| _ = self.gather(one, value, false, depth + 1));
+                    each.values().for_each(|one| _ = self.gather(one, value, false));
                 }
                 _ => {}
             }
         }
+        names
+    }
+
+    fn gather_target(&mut self, target: &'a Value, value: Option<&Value>, certain: bool) -> bool {
+        let visit = (&raw const *target, certain);
+        if let Some(names) = self.followed.get(&visit) {
+            return *names;
+        }
+        self.followed.insert(visit, false);
+        let names = self.gather(target, value, certain);
+        self.followed.insert(visit, names);
         names
     }
 
@@ -167,13 +166,10 @@ impl<'a> Shape<'a> {
         branches: impl Iterator<Item = &'a Value>,
         value: Option<&Value>,
         certain: bool,
-        depth: usize,
     ) -> bool {
-        let mut fits: Vec<_> = branches.map(|branch| (branch, fit(self.schema, branch, value, 0))).collect();
-        let best = fits.iter().map(|(_, fit)| *fit).max().filter(|best| *best > Fit::WrongType);
-        fits.retain(|(_, fit)| Some(*fit) == best);
-        let certain = certain && fits.len() == 1;
-        fits.iter().fold(!fits.is_empty(), |names, (branch, _)| self.gather(branch, value, certain, depth) & names)
+        let best = fit::best(&self.schema.flat, branches, value);
+        let certain = certain && best.len() == 1;
+        best.iter().fold(!best.is_empty(), |names, branch| self.gather(branch, value, certain) & names)
     }
 
     /// The subschemas for a field, or `None` if it is invented.
@@ -181,6 +177,7 @@ impl<'a> Shape<'a> {
         let mut applying = Applying::default();
         let mut admitted = !self.closed;
         for &(keywords, certain) in &self.parts {
+            meter::read(key);
             let patterns = keywords.get("patternProperties").and_then(Value::as_object).into_iter().flatten();
             let matching =
                 patterns.filter(|(pattern, _)| self.schema.key_matches(pattern, key)).map(|(_, field)| field);
@@ -194,7 +191,7 @@ impl<'a> Shape<'a> {
                 applying.add(field, certain);
                 admitted = true;
             }
-            admitted = admitted || required(keywords).any(|name| name == key);
+            admitted = admitted || fit::required(keywords).any(|name| name == key);
         }
         if !self.closed
             && applying.certain.is_empty()
@@ -208,6 +205,7 @@ impl<'a> Shape<'a> {
     fn item(&self, index: usize) -> Applying<'a> {
         let mut applying = Applying::default();
         for &(keywords, certain) in &self.parts {
+            meter::spend(1);
             let item = match (keywords.get("prefixItems"), keywords.get("items")) {
                 (Some(first), rest) => first.get(index).or(rest),
                 (None, Some(Value::Array(first))) => first.get(index).or(keywords.get("additionalItems")),
@@ -231,54 +229,4 @@ impl<'a> Shape<'a> {
 /// A branch such as `{"type": "object"}`, which says nothing about what is inside.
 fn is_free(keywords: &Keywords) -> bool {
     keywords.keys().all(|keyword| matches!(keyword.as_str(), "type" | "title" | "description" | "default"))
-}
-
-fn required(keywords: &Keywords) -> impl Iterator<Item = &str> {
-    keywords.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
-}
-
-/// How well an object or array fits a branch, judged by what tells real unions apart.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    WrongType,
-    WrongTag,
-    Incomplete,
-    Fits,
-}
-
-fn fit(schema: &Schema, branch: &Value, value: Option<&Value>, depth: usize) -> Fit {
-    let Some(keywords) = branch.as_object() else { return if *branch == true { Fit::Fits } else { Fit::WrongType } };
-    let is_its_type = |name: &Value| match value {
-        Some(value) => name == if value.is_object() { "object" } else { "array" },
-        None => name == "object" || name == "array",
-    };
-    let has_type = keywords
-        .get("type")
-        .is_none_or(|types| is_its_type(types) || types.as_array().is_some_and(|all| all.iter().any(is_its_type)));
-    let own = match value {
-        _ if !has_type => Fit::WrongType,
-        Some(value) if !is_choice(keywords, value) => Fit::WrongType,
-        Some(Value::Object(fields)) => {
-            let mut named = keywords.get("properties").and_then(Value::as_object).into_iter().flatten();
-            let is_wrong_tag = |(key, field): (&String, &Value)| {
-                fields
-                    .get(key)
-                    .zip(field.as_object())
-                    .is_some_and(|(tag, field)| tag.is_string() && !is_choice(field, tag))
-            };
-            match () {
-                () if named.any(is_wrong_tag) => Fit::WrongTag,
-                () if required(keywords).any(|name| !fields.contains_key(name)) => Fit::Incomplete,
-                () => Fit::Fits,
-            }
-        }
-        _ => Fit::Fits,
-    };
-    let target = keywords.get("$ref").and_then(Value::as_str).and_then(|reference| schema.resolve(reference));
-    target.filter(|_| depth < DEEPEST).map_or(own, |target| own.min(fit(schema, target, value, depth + 1)))
-}
-
-fn is_choice(keywords: &Keywords, value: &Value) -> bool {
-    keywords.get("const").is_none_or(|only| only == value)
-        && keywords.get("enum").and_then(Value::as_array).is_none_or(|all| all.contains(value))
 }

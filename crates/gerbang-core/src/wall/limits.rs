@@ -1,10 +1,10 @@
 //! The operator's own limits on an argument: `args.NAME` in the config.
 
-use jsonschema::Validator;
 use serde_json::{Map, Value};
 
 use super::fault::{self, Fault, Faults};
-use super::{mail, schema};
+use super::validator::{Formats, Validator};
+use super::{mail, meter, quoted};
 use crate::{json, nearest};
 
 const FOR_NUMBERS: &[&str] = &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
@@ -25,12 +25,14 @@ const FOR_ARRAYS: &[&str] =
 const FOR_ANY: &[&str] =
     &["type", "enum", "const", "not", "allOf", "anyOf", "oneOf", "if", "then", "else", "description"];
 
+/// How deep JSON inside a string may nest.
+const QUOTED_NESTING: usize = 128;
+
 pub(super) struct Limit {
     argument: String,
     whole: Option<Validator>,
     each: Validator,
     domains: Option<Vec<String>>,
-    plain: bool,
 }
 
 /// Checks a config's keywords as it loads. JSON Schema would silently ignore a misspelt one.
@@ -82,15 +84,9 @@ impl Limit {
             each.entry("type").or_insert(implied.into());
         }
         let domains = each.remove("domains").map(|domains| mail::parse_domains(&domains)).transpose()?;
-        let build = |keywords| {
-            schema::build(
-                schema::options().should_validate_formats(true).should_ignore_unknown_formats(false),
-                &Value::Object(keywords),
-            )
-        };
+        let build = |keywords| Validator::build(&Value::Object(keywords), Formats::Asserted);
         Ok(Self {
             argument: argument.to_owned(),
-            plain: schema::is_plain(&keywords.clone().into()),
             whole: (!whole.is_empty()).then(|| build(whole)).transpose()?,
             each: build(each)?,
             domains,
@@ -98,7 +94,7 @@ impl Limit {
     }
 
     pub fn is_plain(&self) -> bool {
-        self.plain
+        self.each.is_plain() && self.whole.as_ref().is_none_or(Validator::is_plain)
     }
 
     pub fn check(&self, arguments: &Value, faults: &mut Faults) {
@@ -110,25 +106,56 @@ impl Limit {
         }
     }
 
-    /// Follows a dotted path through objects and arrays. Case is ignored, because some servers ignore it too.
+    /// Follows a dotted path through objects, arrays and JSON in strings. Case is ignored, as some servers ignore it.
     fn descend(&self, value: &Value, path: &str, at: &str, faults: &mut Faults) {
-        for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            self.descend(item, path, &format!("{at}/{index}"), faults);
-        }
-        for (key, field) in value.as_object().into_iter().flatten().filter(|(_, field)| !field.is_null()) {
-            if same_name(key, path) {
-                let at = json::pointer_to(at, key);
-                if let Some(whole) = self.whole.as_ref().filter(|whole| !whole.is_valid(field)) {
-                    fault::explain(whole, field, &at, faults);
+        meter::read(at);
+        match value {
+            _ if faults.has_more => {}
+            Value::Object(fields) => {
+                for (key, field) in fields.iter().filter(|(_, field)| !field.is_null()) {
+                    if same_name(key, path) {
+                        let at = json::pointer_to(at, key);
+                        self.check_whole(field, &at, faults);
+                        self.check_each(field, &at, faults);
+                    } else if let Some((dot, _)) =
+                        path.match_indices('.').find(|(dot, _)| same_name(key, &path[..*dot]))
+                    {
+                        self.descend(field, &path[dot + 1..], &json::pointer_to(at, key), faults);
+                    }
                 }
-                self.check_each(field, &at, faults);
-            } else if let Some((_, rest)) = path.split_once('.').filter(|(first, _)| same_name(key, first)) {
-                self.descend(field, rest, &json::pointer_to(at, key), faults);
             }
+            Value::Array(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.descend(item, path, &format!("{at}/{index}"), faults);
+                }
+            }
+            Value::String(text) if quoted::may_hold_an_object(text) => {
+                meter::hold(text.len());
+                match quoted::parse(text, QUOTED_NESTING) {
+                    Some(inner) => self.descend(&inner, path, at, faults),
+                    None => {
+                        faults.add(Fault::new(at, "type", "expected an object, not text that only looks like JSON"))
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The limits on an array also hold for any list that a server may read out of the value.
+    fn check_whole(&self, value: &Value, at: &str, faults: &mut Faults) {
+        let Some(whole) = self.whole.as_ref().filter(|_| !faults.has_more) else { return };
+        let unpacked = match self.domains {
+            Some(_) => Some(Value::Array(addresses(value))),
+            None => value.as_str().and_then(|text| quoted::parse(text, QUOTED_NESTING)).filter(Value::is_array),
+        };
+        if let Some(list) = [value].into_iter().chain(&unpacked).find(|list| !whole.is_valid(list)) {
+            fault::explain(whole, whole.errors(list), list, at, faults);
         }
     }
 
     fn check_each(&self, value: &Value, at: &str, faults: &mut Faults) {
+        meter::read(at);
         match value {
             _ if faults.has_more => {}
             Value::Array(items) => {
@@ -137,7 +164,7 @@ impl Limit {
                     .enumerate()
                     .for_each(|(index, item)| self.check_each(item, &format!("{at}/{index}"), faults));
             }
-            _ if !self.each.is_valid(value) => fault::explain(&self.each, value, at, faults),
+            _ if !self.each.is_valid(value) => fault::explain(&self.each, self.each.errors(value), value, at, faults),
             _ => {
                 if let Some(domains) = &self.domains
                     && !value.as_str().is_some_and(|addresses| mail::all_within(addresses, domains))
@@ -147,6 +174,16 @@ impl Limit {
                 }
             }
         }
+    }
+}
+
+fn addresses(value: &Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(addresses).collect(),
+        Value::String(list) => {
+            mail::mailboxes(list).map(Value::from).inspect(|address| meter::hold(meter::weigh(address))).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

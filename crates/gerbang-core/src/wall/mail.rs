@@ -14,11 +14,14 @@ pub(super) fn parse_domains(configured: &Value) -> Result<Vec<String>, String> {
     configured.as_array().ok_or(form)?.iter().map(parse).collect()
 }
 
-/// Whether every address of a list, split at `,` or `;`, is at one of `domains`. Blank text names nobody.
+/// The addresses of a list, split at `,` or `;`. Blank text names nobody.
+pub(super) fn mailboxes(addresses: &str) -> impl Iterator<Item = &str> {
+    addresses.split([',', ';']).map(|mailbox| mailbox.trim_matches(' ')).filter(|mailbox| !mailbox.is_empty())
+}
+
+/// Whether every address of a list is at one of `domains`.
 pub(super) fn all_within(addresses: &str, domains: &[String]) -> bool {
-    let mut mailboxes =
-        addresses.split([',', ';']).map(|mailbox| mailbox.trim_matches(' ')).filter(|mailbox| !mailbox.is_empty());
-    mailboxes.all(|mailbox| {
+    mailboxes(addresses).all(|mailbox| {
         domain_of(mailbox).is_some_and(|domain| {
             domains
                 .iter()

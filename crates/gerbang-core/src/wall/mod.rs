@@ -1,11 +1,20 @@
 //! The validation wall: only arguments that the tool's schema and the operator's limits admit get past it.
 
 mod fault;
+mod fit;
+mod flat;
+mod guide;
 mod invented;
 mod limits;
+mod links;
 mod mail;
+mod meter;
+mod metered;
+mod quoted;
 mod repair;
 mod schema;
+mod survey;
+mod validator;
 
 use std::sync::{Arc, OnceLock};
 
@@ -67,14 +76,16 @@ impl Wall {
     /// Whether [`Wall::check`] is sure to be brief. Other checks belong on a thread of their own.
     pub fn is_quick(&self, arguments: &RawValue) -> bool {
         let plain = |compiled: &Compiled| {
-            compiled.schema.as_ref().is_none_or(Schema::is_plain) && compiled.limits.iter().all(Limit::is_plain)
+            compiled.schema.as_ref().is_none_or(|schema| schema.validator.is_plain())
+                && compiled.limits.iter().all(Limit::is_plain)
         };
         arguments.get().len() < SMALL_ARGUMENTS
             && self.compiled.get().is_some_and(|done| done.as_ref().is_ok_and(plain))
     }
 
+    /// Takes bounded work, memory and stack, whatever the schema and the arguments.
     pub fn check(&self, arguments: &RawValue) -> Result<Checked, &Problem> {
-        let Compiled { schema, limits } = self.compiled().as_ref()?;
+        let compiled = self.compiled().as_ref()?;
         let mut checked = Checked::default();
         match json::parse(arguments, self.nesting) {
             Ok(value) if value.is_object() => checked.value = value,
@@ -85,24 +96,36 @@ impl Wall {
             )),
             Err(malformed) => checked.faults.add(Fault::new("", "malformed", malformed.to_string())),
         }
-        if !checked.faults.is_empty() {
-            return Ok(checked);
+        if checked.faults.is_empty()
+            && meter::run(arguments.get().len(), || self.judge(compiled, &mut checked)).is_err()
+        {
+            let expected = "the tool's schema makes them too costly to check, so they may or may not be right";
+            checked.faults.add(Fault::new("", "too_costly", expected));
         }
+        Ok(checked)
+    }
+
+    fn judge(&self, Compiled { schema, limits }: &Compiled, checked: &mut Checked) {
         if let Some(schema) = schema {
             let mut valid = schema.validator.is_valid(&checked.value);
             if !valid && self.settings.repair != Some(false) {
-                checked.repairs = repair::repair(&schema.validator, &mut checked.value, self.nesting);
+                checked.repairs = repair::repair(schema, &mut checked.value, self.nesting);
                 valid = schema.validator.is_valid(&checked.value);
             }
             invented::find(schema, &checked.value, &mut checked.faults);
             if !valid {
-                fault::explain(&schema.validator, &checked.value, "", &mut checked.faults);
+                fault::explain(
+                    &schema.validator,
+                    schema.errors(&checked.value),
+                    &checked.value,
+                    "",
+                    &mut checked.faults,
+                );
             }
         }
         for limit in limits {
             limit.check(&checked.value, &mut checked.faults);
         }
-        Ok(checked)
     }
 
     fn compiled(&self) -> &Result<Compiled, Problem> {
@@ -110,8 +133,8 @@ impl Wall {
             let schema = self.schema.as_deref().map(Schema::compile).transpose().map_err(Problem::Schema)?;
             let limits = self.settings.args.iter().map(|(argument, keywords)| {
                 let must_exist_in = schema.as_ref().filter(|_| self.must_exist.contains(argument));
-                must_exist_in
-                    .map_or(Ok(()), |schema| invented::has_argument(schema, argument))
+                meter::run_once(|| must_exist_in.map_or(Ok(()), |schema| invented::has_argument(schema, argument)))
+                    .unwrap_or_else(|_| Err("the tool's schema is too costly to search for that argument".into()))
                     .and_then(|()| Limit::compile(argument, &keywords.0))
                     .map_err(|why| Problem::Limit { argument: argument.clone(), why })
             });
@@ -120,7 +143,8 @@ impl Wall {
     }
 }
 
-/// Whether `value` fits `schema`. A schema that cannot be compiled admits nothing.
+/// Whether `value` fits `schema`. A schema that cannot be compiled, or is too costly to check, admits nothing.
 pub fn fits(schema: &RawValue, value: &Value) -> bool {
-    Schema::compile(schema).is_ok_and(|schema| schema.validator.is_valid(value))
+    let is_valid = |schema: Schema| meter::run(value.to_string().len(), || schema.validator.is_valid(value));
+    Schema::compile(schema).is_ok_and(|schema| is_valid(schema).unwrap_or(false))
 }

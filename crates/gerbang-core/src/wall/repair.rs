@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 
 use jsonschema::error::ValidationErrorKind as Kind;
-use jsonschema::{JsonType, ValidationError, Validator};
+use jsonschema::{JsonType, ValidationError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::fault;
-use crate::json::{self, RawValue};
+use super::schema::Schema;
+use super::{fault, meter, quoted};
+use crate::json;
 use crate::text::clip;
 use crate::words::words;
 
@@ -36,11 +37,11 @@ words! {
 /// New values by pointer. `None` drops the field.
 type Plan = BTreeMap<String, Option<Value>>;
 
-pub(super) fn repair(validator: &Validator, arguments: &mut Value, nesting: usize) -> Vec<Repair> {
+pub(super) fn repair(schema: &Schema, arguments: &mut Value, nesting: usize) -> Vec<Repair> {
     let mut repairs = Vec::new();
     for _ in 0..ROUNDS {
-        let plan: Plan =
-            validator.iter_errors(arguments).filter_map(|error| answer(&error, nesting)).flatten().collect();
+        let errors = schema.errors(arguments).unwrap_or_default();
+        let plan: Plan = errors.into_iter().filter_map(|error| answer(&error, nesting)).flatten().collect();
         if plan.is_empty() {
             break;
         }
@@ -58,6 +59,7 @@ fn apply(arguments: &mut Value, path: &str, new: Option<Value>) -> Option<Change
         return Some(Change::Unquoted);
     }
     let parent = arguments.pointer_mut(path.rsplit_once('/')?.0)?.as_object_mut()?;
+    meter::spend(parent.len());
     parent.shift_remove(&json::pointer_keys(path).next_back()?)?;
     Some(Change::DroppedNull)
 }
@@ -99,8 +101,8 @@ fn is_named_field(error: &ValidationError<'_>) -> bool {
 
 /// `"null"` stays text: it could be a word as well as an absence.
 fn unquote(text: &str, nesting: usize) -> Option<Value> {
-    let json: &RawValue = serde_json::from_str(text).ok()?;
-    json::parse(json, nesting).ok().filter(|value| !value.is_null() && !value.is_string())
+    meter::read(text);
+    quoted::parse(text, nesting).filter(|value| !value.is_null() && !value.is_string())
 }
 
 fn has_type(value: &Value, kind: JsonType) -> bool {

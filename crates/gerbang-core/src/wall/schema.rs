@@ -1,26 +1,30 @@
-//! A tool's input schema, compiled with bounded regular expressions and no access to anything outside itself.
+//! A tool's input schema, in the forms that its checks need.
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
+use std::sync::OnceLock;
+use std::thread;
 
-use jsonschema::{PatternOptions, ValidationOptions, Validator};
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
+use super::flat::Flat;
+use super::meter::TooCostly;
+use super::survey::{Survey, too_costly};
+use super::validator::{Errors, Formats, Validator};
+use super::{guide, links};
 use crate::json::{self, RawValue};
-use crate::text::clip;
 
 const LARGEST: usize = 1 << 20;
 const DEEPEST: usize = 256;
-/// Steps that one match of a pattern with look-around or back-references may take.
-const BACKTRACK_LIMIT: usize = 100_000;
+/// Only the part of it that is used takes memory.
+const COMPILER_STACK: usize = 64 << 20;
 
 pub(super) struct Schema {
     pub validator: Validator,
-    pub root: Value,
-    /// JSON Pointers of the subschemas that have an `$id` or an anchor, by the `$ref` that names them.
-    named: HashMap<String, String>,
-    /// The keys of every `patternProperties`.
-    patterns: HashMap<String, Option<fancy_regex::Regex>>,
-    plain: bool,
+    pub flat: Flat,
+    guide: OnceLock<Option<Validator>>,
+    /// The keys of every `patternProperties`, as the validator reads them.
+    patterns: HashMap<String, Validator>,
 }
 
 impl Schema {
@@ -28,95 +32,40 @@ impl Schema {
         if json.get().len() > LARGEST {
             return Err("it is larger than 1 MiB".into());
         }
+        on_large_stack(|| Self::build(json))
+    }
+
+    fn build(json: &RawValue) -> Result<Self, String> {
         let root = json::parse(json, DEEPEST).map_err(|malformed| malformed.to_string())?;
+        let survey = Survey::of(&root)?;
+        let flat = Flat::of(&root)?;
+        links::check(&flat.links, survey.has_unevaluated()).map_err(|cause| too_costly(&cause))?;
         // A format is a hint that servers read more loosely than its RFC. Asserting it would refuse calls that work.
-        let validator = build(options().should_validate_formats(false), &root)?;
-        let mut schema = Self {
-            validator,
-            root: Value::Null,
-            named: HashMap::new(),
-            patterns: HashMap::new(),
-            plain: is_plain(&root),
-        };
-        schema.index(&root, "");
-        Ok(Self { root, ..schema })
+        let validator = Validator::build(&root, Formats::Ignored)?;
+        let patterns = flat
+            .patterns
+            .iter()
+            .map(|pattern| Ok((pattern.clone(), Validator::build(&json!({"pattern": pattern}), Formats::Ignored)?)));
+        Ok(Self { validator, patterns: patterns.collect::<Result<_, String>>()?, flat, guide: OnceLock::new() })
     }
 
-    pub fn is_plain(&self) -> bool {
-        self.plain
+    /// Every error, or if that costs too much, those of the branches that `value` was meant for.
+    pub fn errors<'a>(&'a self, value: &'a Value) -> Result<Errors<'a>, TooCostly> {
+        let guide = || self.guide.get_or_init(|| on_large_stack(|| Ok(guide::build(&self.flat))).ok().flatten());
+        self.validator.errors(value).or_else(|too_costly| guide().as_ref().ok_or(too_costly)?.errors(value))
     }
 
-    pub fn resolve(&self, reference: &str) -> Option<&Value> {
-        let (base, fragment) = reference.split_once('#').unwrap_or((reference, ""));
-        let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8().ok()?;
-        if !fragment.is_empty() && !fragment.starts_with('/') {
-            return self.root.pointer(self.named.get(&format!("#{fragment}"))?);
-        }
-        let document = if base.is_empty() { "" } else { self.named.get(last_segment(base))? };
-        self.root.pointer(document)?.pointer(&fragment)
-    }
-
-    /// A pattern that cannot be evaluated here counts as matching, and is left to the validator.
+    /// A match that cannot be finished is no match.
     pub fn key_matches(&self, pattern: &str, key: &str) -> bool {
-        self.patterns.get(pattern).and_then(Option::as_ref).is_none_or(|regex| regex.is_match(key).unwrap_or(true))
-    }
-
-    fn index(&mut self, value: &Value, pointer: &str) {
-        let children: Vec<(String, &Value)> = match value {
-            Value::Object(keywords) => {
-                self.index_names(keywords, pointer);
-                keywords.iter().map(|(key, child)| (key.clone(), child)).collect()
-            }
-            Value::Array(items) => items.iter().enumerate().map(|(index, child)| (index.to_string(), child)).collect(),
-            _ => return,
-        };
-        for (key, child) in children {
-            self.index(child, &json::pointer_to(pointer, &key));
-        }
-    }
-
-    fn index_names(&mut self, keywords: &Map<String, Value>, pointer: &str) {
-        let text = |key| keywords.get(key).and_then(Value::as_str);
-        let anchors = text("$anchor").into_iter().chain(text("$dynamicAnchor")).map(|anchor| format!("#{anchor}"));
-        for name in anchors.chain(text("$id").map(|id| last_segment(id).to_owned())) {
-            self.named.insert(name, pointer.to_owned());
-        }
-        for pattern in keywords.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(Map::keys) {
-            let regex = fancy_regex::RegexBuilder::new(pattern).backtrack_limit(BACKTRACK_LIMIT).build();
-            self.patterns.insert(pattern.clone(), regex.ok());
-        }
+        self.patterns.get(pattern).is_some_and(|pattern| pattern.is_valid(&key.into()))
     }
 }
 
-/// Relative and absolute spellings of one `$id` end alike.
-fn last_segment(id: &str) -> &str {
-    id.trim_end_matches('#').rsplit('/').next().unwrap_or(id)
-}
-
-pub(super) fn options() -> ValidationOptions<'static> {
-    jsonschema::options().offline().with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT))
-}
-
-pub(super) fn build(options: ValidationOptions<'_>, schema: &Value) -> Result<Validator, String> {
-    options.build(schema).map_err(|error| match error.instance_path().as_str() {
-        "" => clip(&error.to_string(), 300).into_owned(),
-        place => format!("{} (at {})", clip(&error.to_string(), 300), clip(place, 100)),
+/// Compiling recurses through nested subschemas and references, deeper than the caller's stack may allow.
+fn on_large_stack<T: Send>(compile: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(COMPILER_STACK).spawn_scoped(scope, compile);
+        let thread = thread.map_err(|error| format!("no thread could be started for it ({error})"))?;
+        thread.join().unwrap_or_else(|panic| resume_unwind(panic))
     })
-}
-
-/// Whether validation is linear in the value: no reference can multiply the work, and no pattern can backtrack.
-pub(super) fn is_plain(schema: &Value) -> bool {
-    match schema {
-        Value::Array(items) => items.iter().all(is_plain),
-        Value::Object(keywords) => keywords.iter().all(|(key, value)| match (key.as_str(), value) {
-            ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(_)) | ("patternProperties", _) => false,
-            ("pattern", Value::String(pattern)) => {
-                !["(?=", "(?!", "(?<", "(?>", "\\k", "\\1", "\\2", "\\3", "\\b", "\\B"]
-                    .iter()
-                    .any(|fancy| pattern.contains(fancy))
-            }
-            _ => is_plain(value),
-        }),
-        _ => true,
-    }
 }

@@ -285,3 +285,235 @@ fn a_flood_of_faults_is_cut_and_says_so() {
     assert_eq!(refused.faults.len(), 100);
     assert!(refused.reason.contains("first faults"));
 }
+
+/// `leaf` inside `depth` applications of `wrap`.
+fn nest(depth: usize, leaf: Value, wrap: impl Fn(Value) -> Value) -> Value {
+    (0..depth).fold(leaf, |inner, _| wrap(inner))
+}
+
+/// Definitions `d0` to `dN`, each made by `link` from a reference to the next, and `last` at the end.
+fn chain(links: usize, link: impl Fn(Value) -> Value, last: Value) -> Value {
+    let links = (0..links).map(|n| link(json!({"$ref": format!("#/$defs/d{}", n + 1)})));
+    let definitions: serde_json::Map<_, _> =
+        links.chain([last]).enumerate().map(|(n, d)| (format!("d{n}"), d)).collect();
+    json!({"$ref": "#/$defs/d0", "$defs": definitions})
+}
+
+#[test]
+fn a_deep_fault_in_a_recursive_union_is_named_or_repaired() {
+    let operation = |tag: Value| object(json!({"op": tag, "left": {"$ref": "#"}}));
+    let number = object(json!({"op": {"const": "number"}, "value": {"type": "integer"}}));
+    let inline = ["add", "sub", "mul"].map(|op| operation(json!({"const": op})));
+    let referred = ["add", "sub", "mul"].map(|op| json!({"$ref": format!("#/$defs/{op}")}));
+    let definitions = json!({
+        "add": operation(json!({"enum": ["add", "plus"]})),
+        "sub": {"allOf": [operation(json!({"enum": ["sub"]}))]},
+        "mul": operation(json!({"$ref": "#/$defs/times"})), "times": {"const": "mul"},
+    });
+    let requiring =
+        |key: &str| json!({"properties": {"op": {}, key: {}, "left": {"$ref": "#"}}, "required": [key, "left"]});
+    for schema in [
+        json!({"anyOf": [inline[0], inline[1], inline[2], number]}),
+        json!({"oneOf": [referred[0], referred[1], referred[2], number], "$defs": definitions}),
+        json!({"anyOf": [requiring("x"), requiring("y"), requiring("op"), number]}),
+    ] {
+        let tree = |value| {
+            nest(30, json!({"op": "number", "value": value}), |left| json!({"op": "mul", "left": left})).to_string()
+        };
+        expect(
+            &tool(&schema, ""),
+            &[
+                (&tree(json!(1)), "="),
+                (&tree(json!("1")), &tree(json!(1))),
+                (&tree(json!("one")), &format!("{}value type", "left.".repeat(30))),
+            ],
+        );
+    }
+}
+
+#[test]
+fn an_honest_recursive_schema_works_at_the_deepest_nesting() {
+    let node = object(json!({"n": {"type": "integer"}, "a": {"anyOf": [{"$ref": "#/$defs/node"}, {"type": "null"}]}}));
+    let tree = |n| nest(127, json!({"n": n}), |inner| json!({"a": inner})).to_string();
+    expect(
+        &tool(&json!({"$ref": "#/$defs/node", "$defs": {"node": node}}), ""),
+        &[(&tree(json!(1)), "="), (&tree(json!("1")), &tree(json!(1)))],
+    );
+}
+
+#[test]
+fn large_honest_arguments_are_checked_and_their_first_fault_is_named() {
+    let rows = |id: Value| json!({"ids": vec![id; 150_000]}).to_string();
+    let tool = tool(&object(json!({"ids": {"items": {"type": "integer"}}})), "");
+    expect(&tool, &[(&rows(json!(1)), "="), (&rows(json!(true)), "ids[0] type")]);
+}
+
+#[test]
+fn a_check_that_would_take_too_much_is_stopped_and_blames_the_schema() {
+    let deep = |depth, leaf| nest(depth, leaf, |inner| json!({"a": inner})).to_string();
+    let recursive = json!({"type": "object", "properties": {"a": {"$ref": "#"}}});
+    let unevaluated = |inner| json!({"allOf": [inner], "unevaluatedProperties": false});
+    for (schema, arguments) in [
+        (json!({"anyOf": [recursive, recursive]}), deep(40, json!(1))),
+        (nest(26, object(json!({"a": {}})), unevaluated), deep(1, json!(1))),
+        (chain(120, |next| json!({"allOf": [next, {}]}), recursive.clone()), deep(120, json!({}))),
+        (chain(200, |next| next, recursive.clone()), deep(120, json!(1))),
+        (chain(60, |next| json!({"anyOf": [next, next]}), json!(false)), deep(1, json!(1))),
+    ] {
+        let tool = tool(&schema, "");
+        assert_eq!(tool.wall.problem(), None);
+        assert!(!tool.wall.is_quick(&raw(&arguments)));
+        expect(&tool, &[(&arguments, "arguments too_costly")]);
+    }
+}
+
+#[test]
+fn a_stopped_check_leaves_the_tool_usable() {
+    let recursive = json!({"type": "object", "properties": {"a": {"$ref": "#"}}});
+    let deep = nest(40, json!(1), |inner| json!({"a": inner})).to_string();
+    expect(
+        &tool(&json!({"anyOf": [recursive, recursive]}), ""),
+        &[(&deep, "arguments too_costly"), (r#"{"a":{}}"#, "="), (r#"{"a":1}"#, "a type")],
+    );
+}
+
+#[test]
+fn a_schema_that_is_too_costly_for_any_call_is_a_problem_of_its_tool() {
+    let many = |count: usize, each: &dyn Fn(usize) -> Value| {
+        object(Value::Object((0..count).map(|n| (format!("k{n}"), each(n))).collect()))
+    };
+    for (schema, cause) in [
+        (chain(300, |next| next, json!({})), "links"),
+        (chain(300, |next| next, json!({"$ref": "#"})), "links"),
+        (json!({"allOf": [{"$ref": "#"}], "unevaluatedProperties": false}), "circle"),
+        (chain(5_000, |next| json!({"items": next}), json!({})), "different `$ref`s"),
+        (many(2_000, &|_| json!({"unevaluatedProperties": false})), "`unevaluated…` keywords"),
+        (many(30, &|n| json!({"$dynamicAnchor": format!("a{n}")})), "dynamic anchors"),
+        (object(json!({"k".repeat(100_000): many(2_000, &|_| json!({}))})), "paths"),
+    ] {
+        let refused = refusal(&tool(&schema, ""), "{}");
+        let advice = refused.advice.unwrap();
+        assert_eq!(refused.status, Status::Denied);
+        assert!(advice.contains("too costly") && advice.contains(cause), "{advice}");
+    }
+}
+
+#[test]
+fn long_and_deep_schemas_compile_and_drop_without_overflow() {
+    let field = |inner| json!({"properties": {"a": inner}});
+    for schema in [
+        chain(4_000, field, json!({})),
+        chain(20, |next| nest(120, next, field), json!({})),
+        chain(20, |next| field(nest(240, next, |inner| json!({"items": inner}))), json!({})),
+    ] {
+        expect(&tool(&schema, ""), &[(r#"{"a":{}}"#, "="), (r#"{"b":1}"#, "b invented")]);
+    }
+}
+
+#[test]
+fn a_union_admits_only_the_names_of_the_branch_that_its_tag_picks() {
+    let direct = |tag: Value, name: &str| object(json!({"kind": tag, name: {}}));
+    let composed = |tag: Value, name: &str| json!({"allOf": [object(json!({"kind": tag})), object(json!({name: {}}))]});
+    let nested = |tag: Value, name: &str| json!({"anyOf": [direct(tag, name), {"type": "null"}]});
+    let indirect = |tag: Value, name: &str| direct(json!({"allOf": [tag]}), name);
+    type Branch<'a> = &'a dyn Fn(Value, &str) -> Value;
+    let branches: [Branch<'_>; 4] = [&direct, &composed, &nested, &indirect];
+    for branch in branches {
+        for (first, second, sent) in [
+            (json!({"const": "x"}), json!({"const": "y"}), "\"x\""),
+            (json!({"const": 1}), json!({"const": 2}), "1.0"),
+            (json!({"enum": [true]}), json!({"enum": [false]}), "true"),
+            (json!({"type": "null"}), json!({"type": "string"}), "null"),
+            (json!({"type": "number"}), json!({"type": "integer"}), "1.5"),
+        ] {
+            expect(
+                &tool(&json!({"anyOf": [branch(first, "a"), branch(second, "b")]}), ""),
+                &[
+                    (&format!(r#"{{"kind":{sent},"a":1}}"#), "="),
+                    (&format!(r#"{{"kind":{sent},"b":1}}"#), "b invented"),
+                ],
+            );
+        }
+    }
+}
+
+#[test]
+fn invented_arguments_are_found_however_a_reference_leads_to_the_names() {
+    let page = object(json!({"size": {}}));
+    let resource = |id: &str, page: &Value| json!({"$id": id, "$ref": "#/$defs/page", "$defs": {"page": page}});
+    let mut long = chain(100, |next| next, page.clone());
+    long["$id"] = json!("https://tools.example/long");
+    for properties in [
+        json!({"page": long}),
+        json!({"page": resource("https://tools.example/page", &page)}),
+        json!({
+            "page": {"$ref": "https://tools.example/v1/page"},
+            "old": resource("https://tools.example/v1/page", &page),
+            "new": resource("https://tools.example/v2/page", &json!({})),
+        }),
+    ] {
+        expect(
+            &tool(&object(properties), ""),
+            &[(r#"{"page":{"size":1}}"#, "="), (r#"{"page":{"sise":1}}"#, "page.sise invented size")],
+        );
+    }
+    expect(&tool(&chain(100, |next| next, page.clone()), ""), &[(r#"{"sise":1}"#, "sise invented size")]);
+    let family = json!({"oneOf": [{"$ref": "#/$defs/child"}], "$defs": {"child": {"allOf": [{"$ref": "#"}, page]}}});
+    expect(&tool(&family, ""), &[(r#"{"size":1}"#, "="), (r#"{"sise":1}"#, "sise invented size")]);
+    let tree = json!({"$id": "tree", "$dynamicAnchor": "node", "properties": {"child": {"$dynamicRef": "#node"}}});
+    let named_tree = json!({
+        "$id": "https://tools.example/named", "$dynamicAnchor": "node", "$ref": "tree",
+        "properties": {"name": {}}, "$defs": {"a tree": tree},
+    });
+    expect(
+        &tool(&named_tree, ""),
+        &[(r#"{"child":{"child":{"name":1}}}"#, "="), (r#"{"child":{"nmae":1}}"#, "child.nmae invented name")],
+    );
+    let takes_a_schema = object(json!({"schema": {"$ref": "https://json-schema.org/draft/2020-12/schema"}}));
+    expect(&tool(&takes_a_schema, ""), &[(r#"{"schema":{"x-mine":1}}"#, "=")]);
+}
+
+#[test]
+fn a_name_that_its_pattern_cannot_decide_is_not_admitted() {
+    let name = format!("{}!", "a".repeat(60));
+    let tool = tool(&json!({"patternProperties": {"^(?=a)(a+)+\\1$": {}}}), "");
+    expect(&tool, &[(r#"{"aa":1}"#, "="), (&json!({&name: 1}).to_string(), &format!("{name} invented"))]);
+}
+
+#[test]
+fn limits_on_a_list_count_every_address() {
+    expect(
+        &tool(&json!({}), "args.to = { domains = ['ok.example'], maxItems = 2 }"),
+        &[
+            (r#"{"to":"a@ok.example, b@ok.example,"}"#, "="),
+            (r#"{"to":"a@ok.example, b@ok.example; c@ok.example"}"#, "to maxItems"),
+            (r#"{"to":["a@ok.example","b@ok.example,c@ok.example"]}"#, "to maxItems"),
+            (r#"{"to":[["a@ok.example","b@ok.example","c@ok.example"]]}"#, "to maxItems"),
+        ],
+    );
+}
+
+#[test]
+fn limits_hold_in_json_that_is_sent_as_a_string() {
+    let tool = tool(&json!({}), "args.'a.b.c'.maximum = 5\nargs.tags.maxItems = 2");
+    let quoted = |text: &str| Value::from(text).to_string();
+    for (a, expected) in [
+        (r#"{"b":{"c":5}}"#, "="),
+        ("[draft] plain words", "="),
+        (r#" {"b":{"c":9}}"#, "a.b.c maximum"),
+        (r#"[{"b":"{\"c\":9}"}]"#, "a[0].b.c maximum"),
+        (&quoted(r#"{"b":{"c":9}}"#), "a.b.c maximum"),
+        (r#"{"b":{"c":1,"c":9}}"#, "a type"),
+        (r#"{"b":{"c":9},"x":NaN}"#, "a type"),
+    ] {
+        expect(&tool, &[(&json!({"a": a}).to_string(), expected)]);
+    }
+    expect(
+        &tool,
+        &[
+            (r#"{"a.b":{"c":9}}"#, "a.b.c maximum"),
+            (r#"{"tags":"[1,2,3]"}"#, "tags maxItems"),
+            (r#"{"tags":"[1]"}"#, "="),
+        ],
+    );
+}
