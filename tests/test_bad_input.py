@@ -79,3 +79,40 @@ def test_requests_that_were_piped_in_are_answered_before_the_gateway_ends(world)
     )
     assert (done.returncode, json.loads(done.stdout)["id"]) == (0, 7)
     until(lambda: "read" in world.gerbang("log").stdout)
+
+
+def test_a_costly_schema_stops_only_its_own_calls(world):
+    links = {f"d{n}": {"$ref": f"#/$defs/d{n + 1}"} for n in range(200)}
+    chain = {"$ref": "#/$defs/d0", "$defs": links | {"d200": {"type": "object", "properties": {"a": {"$ref": "#"}}}}}
+    nested, deep = {"properties": {"a": {}}}, 1
+    for _ in range(26):
+        nested = {"allOf": [nested], "unevaluatedProperties": False}
+    for _ in range(120):
+        deep = {"a": deep}
+    tools = [{"name": "chain", "inputSchema": chain}, {"name": "nested", "inputSchema": nested}, *PAY]
+    client = world.configure(world.mock(tools=tools)).run()
+    for name in ("chain", "nested"):
+        assert [fault["kind"] for fault in client.call(name, deep).outcome["faults"]] == ["too_costly"]
+    assert client.call("pay", {"n": 2}).status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("profile\u00a0= 'strict'", "a no-break space (U+00A0). Replace it with a plain space"),
+        ("profile =\u00a0'strict'", "a no-break space (U+00A0)"),
+        ("profile = 'strict'\u00a0", "a no-break space (U+00A0)"),
+        ("limits.nesting = 5\u00a0", "a no-break space (U+00A0)"),
+        ("\u200bprofile = 'strict'", "an invisible character (U+200B). Delete it"),
+        ("profile = \u201cstrict\u201d", "a curly quote (U+201C)"),
+        ("profile = 'strict'\rlimits.nesting = 5", "carriage return (U+000D) with no line feed. Save the file"),
+        ("# note\rprofile = 'strict'", "carriage return (U+000D)"),
+        ("profile = 'str\u00a0ict'", None),
+        ("profile = strict # \u00a0\r\n", None),
+    ],
+    ids=ascii,
+)
+def test_a_stray_character_in_the_config_is_named(world, line, named):
+    done = world.configure(line).cli("tools")
+    assert done.returncode == 2
+    assert named in done.stderr if named else "U+" not in done.stderr

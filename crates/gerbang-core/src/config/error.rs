@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -19,15 +20,18 @@ pub struct ConfigError {
 pub(super) struct Located {
     pub span: Range<usize>,
     pub message: String,
+    /// TOML's own words for it say nothing of a character that cannot be seen.
+    is_from_toml: bool,
 }
 
 impl Located {
     pub fn at(span: Range<usize>, message: impl Into<String>) -> Self {
-        Self { span, message: message.into() }
+        Self { span, message: message.into(), is_from_toml: false }
     }
 
     pub fn in_file(self, file: &Path, text: &str) -> ConfigError {
-        let before = &text[..text.floor_char_boundary(self.span.start)];
+        let Self { span, message, .. } = self.is_from_toml.then(|| stray_character(text)).flatten().unwrap_or(self);
+        let before = &text[..text.floor_char_boundary(span.start)];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
         let line = text[line_start..].lines().next().unwrap_or_default();
         // Stderr ends up in clients' logs, so a line that may hold a credential is not repeated there.
@@ -37,7 +41,7 @@ impl Located {
             file: file.to_owned(),
             line: before.matches('\n').count() + 1,
             column: before[line_start..].chars().count() + 1,
-            message: self.message,
+            message,
             excerpt: if sensitive { String::new() } else { clip(&line.replace('\t', " "), 200).into_owned() },
         }
     }
@@ -57,8 +61,33 @@ impl From<toml::de::Error> for Located {
                 .replace("a sequence", "a list in [brackets]")
                 .replace("expected struct ", "expected a table of "),
         };
-        Self::at(error.span().unwrap_or_default(), message)
+        Self { is_from_toml: true, ..Self::at(error.span().unwrap_or_default(), message) }
     }
+}
+
+/// A character from a web page or an old editor that spoils the syntax, and that its line does not show.
+fn stray_character(text: &str) -> Option<Located> {
+    let fault = toml::de::DeTable::parse(text).err()?.span()?;
+    // The parser points at the word that holds the character, or just past it.
+    let start = text.floor_char_boundary(fault.start.saturating_sub(1));
+    let near = text.get(start..text.ceil_char_boundary(fault.end + 1))?;
+    near.char_indices().find_map(|(offset, character)| {
+        let at = start + offset;
+        let code = format!("U+{:04X}", u32::from(character));
+        let message = match character {
+            '\r' if text[at..].starts_with("\r\n") => return None,
+            '\r' => format!("a carriage return ({code}) with no line feed. Save the file with LF or CRLF line endings"),
+            ' ' | '\t' | '\n' => return None,
+            '\u{a0}' | '\u{202f}' => format!("a no-break space ({code}). Replace it with a plain space"),
+            '‘' | '’' | '“' | '”' => format!("a curly quote ({code}). Replace it with \" or '"),
+            _ if character.is_whitespace() => format!("an unusual space ({code}). Replace it with a plain space"),
+            _ if matches!(visible(&character.to_string()), Cow::Owned(_)) => {
+                format!("an invisible character ({code}). Delete it")
+            }
+            _ => return None,
+        };
+        Some(Located::at(at..at + character.len_utf8(), format!("this is {message}")))
+    })
 }
 
 impl fmt::Display for ConfigError {
