@@ -3,10 +3,11 @@
 import json
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
-from conftest import free_port, is_alive
+from conftest import HERE, free_port, is_alive, is_listening
 from wire import until
 
 
@@ -154,3 +155,95 @@ def test_a_client_that_never_reads_stderr_blocks_nothing(world):
     command = ["sh", "-c", 'yes chatter | head -n 100000 >&2; exec "$@"', "sh", *world.mock_command()]
     client = world.configure(f"[servers.s]\ncommand = {json.dumps(command)}").run(spawn={"stderr": subprocess.PIPE})
     assert client.call("read").status == "ok"
+
+
+def flaky(world, *certificate, origin="http://127.0.0.1"):
+    port = free_port()
+    world.spawn([sys.executable, "-S", HERE / "servers/flaky.py", world.folder, str(port), *certificate])
+    until(lambda: is_listening(port))
+    return world.configure(f"[servers.s]\nurl = '{origin}:{port}/mcp'")
+
+
+@pytest.mark.parametrize(
+    ("does", "status"),
+    [
+        ({"newline": "\r"}, "ok"),
+        ({"cut": 0, "newline": "\r\n"}, "ok"),
+        ({"cut": len("id: 2\n")}, "ok"),
+        ({"cut": len("id: 2\ndata: {")}, "ok"),
+        ({"cut": -2}, "ok"),
+        ({"cut": 0, "statuses": [503, 429]}, "ok"),
+        ({"cut": 0, "statuses": [503] * 50}, "unknown"),
+        ({"cut": 0, "statuses": [404]}, "unknown"),
+    ],
+    ids=str,
+)
+def test_a_broken_stream_is_resumed_from_its_last_whole_event(world, does, status):
+    assert flaky(world).run().call("write", does).status == status
+
+
+def test_only_a_complaint_about_the_session_means_that_it_was_forgotten(world):
+    client = flaky(world).run()
+    for message in ("The disk is full", "The training session is fully booked", "Browser session not found"):
+        answer = client.call("write", {"status": 400, "error": {"code": -32000, "message": message}})
+        assert answer.code == -32000, message
+    assert client.call("write", {"status": 404, "error": {"code": -32000, "message": "No such book"}}).code == -32000
+    assert "forgotten" not in world.stderr
+    for does in (
+        {"status": 400, "error": {"code": -32000, "message": "Bad Request: No valid session ID provided"}},
+        {"status": 400, "error": {"code": -32000, "message": "Bad Request: Server not initialized"}},
+        {"status": 400, "body": "Invalid or missing session ID"},
+    ):
+        until(lambda: client.call("write").status == "ok")
+        answer = client.call("write", does)
+        assert answer.status == "unavailable"
+        until(lambda answer=answer: "forgotten" in world.cli("show", answer.outcome["call"]).stdout)
+
+
+def test_a_session_is_renewed_whatever_the_words_of_the_complaint(world):
+    client = flaky(world).run()
+    assert client.call("write").status == "ok"
+    (world.folder / "forgetful").touch()
+    assert client.call("write", {"status": 400, "error": {"code": -32000, "message": "Who are you?"}}).code == -32000
+    until(lambda: not (world.folder / "forgetful").exists())
+
+
+def test_a_server_that_cannot_list_its_tools_is_down_until_it_can(world):
+    assert flaky(world).cli("tools").returncode == 0
+    (world.folder / "unlisted").touch()
+    done = world.cli("tools")
+    assert done.returncode == 1 and "the index is locked" in done.stderr
+    client = world.run()
+    refused = client.call("write")
+    assert refused.status == "unavailable"
+    until(lambda: "the index is locked" in world.cli("show", refused.outcome["call"]).stdout)
+    (world.folder / "unlisted").unlink()
+    until(lambda: client.call("write").status == "ok")
+
+
+def certify(world, name, *options):
+    """A new certificate for 127.0.0.1, and its key."""
+    files = [f"{name}.pem", f"{name}.key"]
+    request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
+    command = [*request.split(), "-out", files[0], "-keyout", files[1], *options]
+    subprocess.run(command, cwd=world.folder, check=True, capture_output=True)
+    return files
+
+
+def test_tls_failures_name_their_fix(world):
+    authority, _ = (certify(world, name, "-addext", "basicConstraints=CA:TRUE") for name in ("ca", "other"))
+    leaf = certify(world, "leaf", "-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE")
+    world.env.pop("SSL_CERT_DIR", None)
+    for certificate, roots, host, fix in [
+        (leaf, "other.pem", "127.0.0.1", "Set SSL_CERT_FILE"),
+        (authority, "ca.pem", "127.0.0.1", "CA:FALSE"),
+        (leaf, "ca.pem", "localhost", "a name that it is valid for"),
+        ([], "ca.pem", "127.0.0.1", "http://"),
+        (leaf, "missing.pem", "127.0.0.1", "SSL_CERT_FILE names missing.pem, which cannot be read"),
+        (leaf, "ca.key", "127.0.0.1", "SSL_CERT_FILE names ca.key, which holds no"),
+    ]:
+        world.env["SSL_CERT_FILE"] = roots
+        done = flaky(world, *certificate, origin=f"https://{host}").cli("tools")
+        assert done.returncode == 1 and fix in done.stderr and "{" not in done.stderr, done.stderr
+    world.env["SSL_CERT_FILE"] = "ca.pem"
+    assert flaky(world, *leaf, origin="https://127.0.0.1").cli("tools").returncode == 0

@@ -3,6 +3,8 @@
 //! It uses no proxy from the environment, never repeats a request that may have arrived, and never carries a
 //! request's headers to another origin. This crate is internal: only `gerbang` is public Rust API.
 
+mod tls;
+
 use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,19 +47,19 @@ impl HttpClient {
         let unusable = |error: &dyn Error| NetError::Unreachable(format!("TLS cannot be set up: {error}"));
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
         let provider = rustls::crypto::ring::default_provider();
-        let tls = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
+        let builder = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .map_err(|error| unusable(&error))?;
-        let tls = match url.scheme_str() {
-            Some("https") => tls.with_native_roots().map_err(|error| unusable(&error))?,
-            _ => tls.with_root_certificates(rustls::RootCertStore::empty()),
+        let config = match url.scheme_str() {
+            Some("https") => builder.with_native_roots().map_err(|_| NetError::Unreachable(tls::no_roots()))?,
+            _ => builder.with_root_certificates(rustls::RootCertStore::empty()),
         };
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         tcp.set_keepalive(Some(Duration::from_secs(30)));
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
+        let connector = HttpsConnectorBuilder::new().with_tls_config(config.with_no_client_auth());
         let pool = Client::builder(TokioExecutor::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_timer(TokioTimer::new())
@@ -79,7 +81,7 @@ impl HttpClient {
             let mut request = Request::new(Full::new(body.clone()));
             (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method.clone(), url, headers());
             let response = self.pool.request(request).await.map_err(|error| match error.is_connect() {
-                true => NetError::Unreachable(root_cause(&error)),
+                true => NetError::Unreachable(tls::explain(&error).unwrap_or_else(|| root_cause(&error))),
                 false => NetError::Broken(root_cause(&error)),
             })?;
             match self.redirect(&response) {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use gerbang_core::json::Object;
 use gerbang_core::registry::Catalog;
 use gerbang_core::rpc::METHOD_NOT_FOUND;
+use gerbang_core::text::clip;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Connection, Shared};
+use super::{Connection, Shared, supervisor};
 use crate::protocol::TOOLS_CHANGED;
 
 /// A server that announces changes without pause is not asked more often than this.
@@ -18,9 +19,13 @@ const LEAST_INTERVAL: Duration = Duration::from_millis(20);
 const LIST_MESSAGES: usize = 4;
 
 pub(super) async fn keep_current(shared: &Shared, connection: &Arc<Connection>) {
-    let mut next_allowed = Instant::now();
+    let (mut next_allowed, mut failures) = (Instant::now(), 0_u32);
     loop {
-        shared.until(|state| state.wanted > state.listed).await;
+        let is_wanted = shared.until(|state| state.wanted > state.listed);
+        match failures {
+            0 => is_wanted.await,
+            _ => _ = timeout(supervisor::backoff(failures), is_wanted).await,
+        }
         sleep_until(next_allowed).await;
         let (mut wanted, mut announced) = (0, false);
         shared.state.send_if_modified(|state| {
@@ -31,19 +36,20 @@ pub(super) async fn keep_current(shared: &Shared, connection: &Arc<Connection>) 
         if connection.is_closed() {
             return;
         }
-        let known = shared.state.borrow().catalog.clone();
-        let changed = match fetched {
-            Ok(tools) => Some(Catalog::from(tools)).filter(|tools| known.is_none_or(|known| !is_same(&known, tools))),
-            Err(cause) => {
-                if connection.offers("tools") {
-                    shared.spec.observer.event(&format!("cannot list its tools: {cause}"));
-                }
-                None
-            }
+        let fetched = match fetched {
+            Err(_) if !connection.offers("tools") => Ok(Vec::new()),
+            fetched => fetched.map_err(|cause| format!("it cannot list its tools: {}", clip(&cause, 300))),
         };
+        failures = if fetched.is_ok() { 0 } else { failures.saturating_add(1) };
+        let unlisted = fetched.as_ref().err().cloned();
+        if unlisted != shared.state.borrow().unlisted {
+            shared.spec.observer.event(&unlisted.as_ref().map_or("up again".into(), |cause| format!("down: {cause}")));
+        }
+        let known = shared.state.borrow().catalog.clone();
+        let changed = fetched.ok().map(Catalog::from).filter(|tools| known.is_none_or(|known| !is_same(&known, tools)));
         let mut seen = false;
         shared.state.send_modify(|state| {
-            state.catalog = changed.clone().or(state.catalog.take());
+            (state.catalog, state.unlisted) = (changed.clone().or(state.catalog.take()), unlisted);
             (state.listed, state.listed_at, seen) = (wanted, Some(Instant::now()), state.seen);
         });
         changed.iter().for_each(|tools| shared.spec.observer.catalog(tools));

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use gerbang_core::json::Object;
 use gerbang_net::{HttpClient, Incoming, NetError, root_cause};
 use http::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode, Uri};
@@ -11,6 +12,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::{sleep, timeout};
 
 use super::connection::{Connection, Failure, Request};
+use super::session;
 use super::subscription::REOPEN_AFTER;
 use crate::protocol::{Era, MODERN};
 use crate::wire::lines::{Line, Splitter};
@@ -19,6 +21,9 @@ use crate::wire::{headers, sse};
 
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// The waits between attempts to resume a stream, while the server is briefly unable to.
+const RESUME_WAITS: [Duration; 4] =
+    [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1), Duration::from_secs(2)];
 /// How long a server gets to finish a response or a session that nobody waits for.
 const WIND_DOWN: Duration = Duration::from_secs(1);
 
@@ -108,7 +113,7 @@ impl HttpWire {
                     }
                     _ = read_stream(connection, None, response, &mut events).await;
                 }
-                Ok(response) if was_open && self.has_expired(response.status()) => {
+                Ok(response) if was_open && self.may_have_expired(response.status()) => {
                     return connection.close(&Failure::SessionExpired.to_string());
                 }
                 Ok(response) if !was_open && !response.status().is_server_error() => return,
@@ -171,32 +176,51 @@ impl HttpWire {
                 done => return done,
             };
             sleep(events.retry.unwrap_or(REOPEN_AFTER).clamp(Duration::from_millis(50), LONGEST_RETRY)).await;
-            response = self
-                .reopen(connection, &events)
-                .await
-                .ok()
-                .filter(|response| response.status().is_success())
-                .ok_or(lost)?;
+            response = self.resume(connection, &events).await.ok_or(lost)?;
+        }
+    }
+
+    async fn resume(&self, connection: &Connection, events: &sse::Decoder) -> Option<Response<Incoming>> {
+        let may_pass = |status: StatusCode| status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429);
+        let mut waits = RESUME_WAITS.into_iter();
+        loop {
+            match self.reopen(connection, events).await {
+                Ok(response) if response.status().is_success() => return Some(response),
+                Ok(response) if !may_pass(response.status()) => return None,
+                _ => sleep(waits.next()?).await,
+            }
         }
     }
 
     /// The specification says 404. Servers built from the TypeScript SDK's examples say 400.
-    fn has_expired(&self, status: StatusCode) -> bool {
+    fn may_have_expired(&self, status: StatusCode) -> bool {
         self.has_session() && matches!(status, StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST)
+    }
+
+    /// Finds a forgotten session of which the server complains in words of its own, so that it is renewed.
+    async fn probe_session(&self, connection: &Connection) {
+        let ping = message::request(0, "ping", &Object::new());
+        let answer = timeout(WIND_DOWN, self.send(connection, Method::POST, &[], ping.into())).await;
+        if matches!(answer, Ok(Ok(response)) if self.may_have_expired(response.status())) {
+            connection.close(&Failure::SessionExpired.to_string());
+        }
     }
 
     async fn refused(&self, connection: &Connection, id: u64, response: Response<Incoming>) -> Result<(), Failure> {
         let (status, moved) = (response.status(), response.headers().contains_key(LOCATION));
         let body = collect(response.into_body(), connection.shared.spec.limits.message).await.unwrap_or_default();
-        let error = match message::parse(&body) {
-            Ok(Message::Response { reply: Some(Err(error)), .. }) => Some(error),
-            _ => None,
+        let (error, is_reply) = match message::parse(&body) {
+            Ok(Message::Response { id: to, reply: Some(Err(error)) }) => (Some(error), to.get() == id.to_string()),
+            _ => (None, false),
         };
-        let is_about_session =
-            error.as_ref().is_none_or(|error| error.message.to_lowercase().contains("session") || error.code == -32000);
-        if self.has_expired(status) && (is_about_session || status == StatusCode::NOT_FOUND) {
-            connection.close(&Failure::SessionExpired.to_string());
-            return Err(Failure::SessionExpired);
+        if self.may_have_expired(status) {
+            let text = error.as_ref().map_or_else(|| String::from_utf8_lossy(&body), |error| (&*error.message).into());
+            let own = self.session.get().and_then(|session| session.to_str().ok()).unwrap_or_default();
+            if (status == StatusCode::NOT_FOUND && !is_reply) || session::is_complaint(&text, own) {
+                connection.close(&Failure::SessionExpired.to_string());
+                return Err(Failure::SessionExpired);
+            }
+            self.probe_session(connection).await;
         }
         let cause = |hint| format!("it answered HTTP {status}{hint}");
         match (status.as_u16(), error) {
@@ -243,7 +267,8 @@ async fn read_stream(
     events: &mut sse::Decoder,
 ) -> Result<(), Failure> {
     let limit = connection.shared.spec.limits.message;
-    let (is_sse, mut body, mut lines) = (is_event_stream(&response), response.into_body(), Splitter::new(limit));
+    let (is_sse, mut body) = (is_event_stream(&response), response.into_body());
+    let mut lines = if is_sse { Splitter::with_any_ending(limit) } else { Splitter::new(limit) };
     events.discard();
     loop {
         let chunk = match body.frame().await {
@@ -251,14 +276,16 @@ async fn read_stream(
             Some(Err(error)) => return Err(Failure::Lost(format!("the connection broke: {}", root_cause(&error)))),
             None => None,
         };
-        // At the end, close a last line and event that the server left open.
-        let mut rest = chunk.as_deref().unwrap_or(b"\n\n");
-        while !rest.is_empty() {
-            let message = match lines.feed(&mut rest) {
+        let (mut rest, mut is_ending) = (chunk.as_deref().unwrap_or_default(), chunk.is_none());
+        while is_ending || !rest.is_empty() {
+            // At the end, close a last line and then a last event that the server left open.
+            let line = if is_ending { lines.finish() } else { lines.feed(&mut rest) };
+            let message = match line {
                 Some(Line::TooLong(_)) => return Err(Failure::TooLarge),
                 Some(Line::Whole(_)) if events.pending() > limit => return Err(Failure::TooLarge),
                 Some(Line::Whole(line)) if is_sse => events.line(&line),
                 Some(Line::Whole(line)) => Some(line),
+                None if std::mem::take(&mut is_ending) => events.finish(),
                 None => None,
             };
             let Some(message) = message else { continue };

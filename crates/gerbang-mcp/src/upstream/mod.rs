@@ -7,6 +7,7 @@ mod handshake;
 mod http;
 mod inbound;
 mod process;
+mod session;
 mod subscription;
 mod supervisor;
 
@@ -86,6 +87,8 @@ struct State {
     wanted: u64,
     listed: u64,
     listed_at: Option<Instant>,
+    /// Why the last attempt to list the tools failed. The catalog may then be stale, so the server counts as down.
+    unlisted: Option<String>,
     /// The server said that its tools changed, and clients have not been told yet.
     announced: bool,
     /// Some client has been given a list, and so should hear of changes.
@@ -116,6 +119,7 @@ impl Upstream {
             wanted: 0,
             listed: 0,
             listed_at: None,
+            unlisted: None,
             announced: false,
             seen: false,
         };
@@ -144,19 +148,19 @@ impl Upstream {
         self.0.state.borrow().connection()?.description().cloned()
     }
 
-    /// The live connection, or why there is none.
+    /// The live connection, or why there is none that calls may use.
     pub fn connection(&self) -> Result<Arc<Connection>, String> {
         let state = self.0.state.borrow();
-        state.connection().cloned().ok_or_else(|| match &state.phase {
-            Phase::Down { cause, .. } => cause.clone(),
-            Phase::Starting | Phase::Up(_) => "it is still starting".into(),
-        })
+        match (&state.phase, &state.unlisted) {
+            (Phase::Down { cause, .. }, _) | (_, Some(cause)) => Err(cause.clone()),
+            _ => state.connection().cloned().ok_or_else(|| "it is still starting".into()),
+        }
     }
 
     /// Whether it is connected and its catalog is current.
     pub fn is_ready(&self) -> bool {
         let state = self.0.state.borrow();
-        state.connection().is_some() && state.listed >= state.wanted
+        state.connection().is_some() && state.listed >= state.wanted && state.unlisted.is_none()
     }
 
     /// Waits for the first attempt to connect, and returns whether the server is up.
@@ -186,6 +190,9 @@ impl Upstream {
             _ => state.connection().is_some(),
         };
         self.0.until(is_over).await;
+        if self.0.state.borrow().unlisted.is_some() {
+            self.refresh(supervisor::FIRST_BACKOFF);
+        }
         self.listed().await;
     }
 
@@ -224,13 +231,13 @@ impl Upstream {
             }
             *wanted = Some(level);
         }
-        if let Ok(connection) = self.connection() {
+        if let Some(connection) = self.0.connection() {
             connection.set_log_level(level).await;
         }
     }
 
     pub async fn roots_changed(&self) {
-        if let Ok(connection) = self.connection()
+        if let Some(connection) = self.0.connection()
             && connection.era() == Era::Legacy
             && !matches!(self.0.spec.audience, Audience::Everyone)
         {
@@ -246,6 +253,11 @@ impl Drop for Upstream {
 }
 
 impl Shared {
+    /// The live connection, even if its tools could not be listed.
+    fn connection(&self) -> Option<Arc<Connection>> {
+        self.state.borrow().connection().cloned()
+    }
+
     async fn until(&self, condition: impl FnMut(&State) -> bool) {
         _ = self.state.subscribe().wait_for(condition).await;
     }

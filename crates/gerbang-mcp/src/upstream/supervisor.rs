@@ -14,7 +14,7 @@ use super::process::Process;
 use super::{Phase, Shared, catalog, handshake, subscription};
 use crate::protocol::{Era, PROMPTS_CHANGED, RESOURCES_CHANGED};
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+pub(super) const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A server that stayed up this long gets an immediate restart again.
 const STABLE: Duration = Duration::from_secs(10);
@@ -71,7 +71,7 @@ pub(super) async fn supervise(shared: Arc<Shared>) {
 }
 
 /// Nothing before the first restart, then doubling.
-fn backoff(failures: u32) -> Duration {
+pub(super) fn backoff(failures: u32) -> Duration {
     failures
         .checked_sub(2)
         .map_or(Duration::ZERO, |doublings| (FIRST_BACKOFF * (1 << doublings.min(10))).min(LONGEST_BACKOFF))

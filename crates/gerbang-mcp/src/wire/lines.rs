@@ -16,17 +16,40 @@ pub enum Line {
 pub struct Splitter {
     limit: usize,
     partial: Line,
+    endings: Endings,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Endings {
+    Lf,
+    Any,
+    /// The last line ended in CR, and an LF that follows belongs to it.
+    AnyAfterCr,
 }
 
 impl Splitter {
     pub fn new(limit: usize) -> Self {
-        Self { limit, partial: Line::Whole(Vec::new()) }
+        Self { limit, partial: Line::Whole(Vec::new()), endings: Endings::Lf }
+    }
+
+    /// For server-sent events, whose lines end in CR, LF or both.
+    pub fn with_any_ending(limit: usize) -> Self {
+        Self { endings: Endings::Any, ..Self::new(limit) }
     }
 
     /// Consumes `chunk` up to the end of its first line, and returns that line if it ended.
     pub fn feed(&mut self, chunk: &mut &[u8]) -> Option<Line> {
-        let end = memchr::memchr(b'\n', chunk);
+        if self.endings == Endings::AnyAfterCr && !chunk.is_empty() {
+            (*chunk, self.endings) = (chunk.strip_prefix(b"\n").unwrap_or(chunk), Endings::Any);
+        }
+        let end = match self.endings {
+            Endings::Lf => memchr::memchr(b'\n', chunk),
+            Endings::Any | Endings::AnyAfterCr => memchr::memchr2(b'\r', b'\n', chunk),
+        };
         let (piece, rest) = chunk.split_at(end.unwrap_or(chunk.len()));
+        if rest.starts_with(b"\r") {
+            self.endings = Endings::AnyAfterCr;
+        }
         *chunk = rest.get(1..).unwrap_or_default();
         match &mut self.partial {
             Line::Whole(line) if line.len() + piece.len() <= self.limit => line.extend_from_slice(piece),
@@ -106,6 +129,19 @@ impl Outline {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn any_ending_is_one_ending_wherever_the_chunks_break() {
+        for chunk_size in 1..9 {
+            let (mut splitter, mut lines) = (Splitter::with_any_ending(50), Vec::new());
+            for mut chunk in b"a\r\n\r\nb\r\rc\n\n".chunks(chunk_size) {
+                while !chunk.is_empty() {
+                    lines.extend(splitter.feed(&mut chunk));
+                }
+            }
+            assert_eq!(lines, ["a", "", "b", "", "c", ""].map(|line| Line::Whole(line.into())));
+        }
+    }
 
     #[test]
     fn an_oversized_line_keeps_its_id_and_spares_the_next() {

@@ -12,7 +12,9 @@ pub fn event(message: &[u8]) -> Vec<u8> {
 #[derive(Default)]
 pub struct Decoder {
     data: Vec<u8>,
-    /// Where a legacy stream can be resumed.
+    /// The id of the event so far.
+    id: Option<String>,
+    /// Where a legacy stream can be resumed: the id of the last whole event.
     pub last_id: Option<String>,
     pub retry: Option<Duration>,
 }
@@ -20,9 +22,11 @@ pub struct Decoder {
 impl Decoder {
     /// Returns an event's data at the blank line that ends it.
     pub fn line(&mut self, line: &[u8]) -> Option<Vec<u8>> {
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         if line.is_empty() {
+            if let Some(id) = self.id.take() {
+                self.last_id = Some(id).filter(|id| !id.is_empty());
+            }
             return Some(std::mem::take(&mut self.data)).filter(|data| !data.trim_ascii().is_empty());
         }
         let (field, value) = line.split_at(memchr::memchr(b':', line)?);
@@ -33,11 +37,16 @@ impl Decoder {
                 self.data.extend_from_slice(value);
                 self.data.push(b'\n');
             }
-            b"id" => self.last_id = Some(text()).filter(|id| !id.is_empty()),
+            b"id" => self.id = Some(text()),
             b"retry" => self.retry = text().parse().ok().map(Duration::from_millis),
             _ => {}
         }
         None
+    }
+
+    /// Ends an event that the stream left open, if its message is whole. Otherwise the stream was cut in it.
+    pub fn finish(&mut self) -> Option<Vec<u8>> {
+        super::message::parse(&self.data).ok().and_then(|_| self.line(b""))
     }
 
     /// The bytes of the event so far.
@@ -47,6 +56,6 @@ impl Decoder {
 
     /// Forgets an event that a broken stream left unfinished.
     pub fn discard(&mut self) {
-        self.data = Vec::new();
+        (self.data, self.id) = (Vec::new(), None);
     }
 }
