@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use gerbang_core::config::Profile;
 use gerbang_core::names::{CallId, Principal};
 use gerbang_core::outcome::Status;
@@ -13,8 +13,8 @@ use crate::when;
 
 /// A guard between AI agents and their tools.
 ///
-/// Put `gerbang run --` in front of an MCP server's command. Invented arguments are then refused, slow tools time
-/// out, and `gerbang log` shows every call.
+/// Put `gerbang run --` in front of an MCP server's command. A retried write then runs once, a destructive call waits
+/// for you, invented arguments are refused, slow tools time out, and `gerbang log` shows every call.
 #[derive(Parser)]
 #[command(name = "gerbang", version)]
 pub struct Cli {
@@ -87,6 +87,62 @@ pub enum Command {
     Stats {
         #[command(flatten)]
         filter: Filter,
+    },
+    /// Judge stored calls under another config and show what would change, running nothing
+    Replay {
+        /// The config to judge by [default: the one whose calls they are, as it is now]
+        #[arg(value_name = "OTHER.toml")]
+        other: Option<PathBuf>,
+        /// Instead, be an MCP server on stdio that answers with the recorded results
+        #[arg(long, conflicts_with = "other")]
+        serve: bool,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Show what needs a person: questions, unknown writes, open breakers, pauses, and spent budgets
+    Status,
+    /// List the calls that wait for a person
+    Approvals {
+        /// Ask about each as it comes; with --json, only print it
+        #[arg(long, short)]
+        watch: bool,
+        /// Show the values of secret arguments too
+        #[arg(long)]
+        reveal: bool,
+    },
+    /// Let a waiting call run, once
+    Approve { id: CallId },
+    /// Refuse a waiting call
+    Deny {
+        id: CallId,
+        /// The model is told this
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Say whether an unknown write took effect
+    #[command(group = ArgGroup::new("fate").required(true))]
+    Resolve {
+        /// The first call's id, or a retry's
+        id: CallId,
+        /// It did: a retry is answered as a success, and is not sent
+        #[arg(long, group = "fate")]
+        ran: bool,
+        /// It did not: a retry runs
+        #[arg(long, group = "fate")]
+        not_run: bool,
+    },
+    /// Stop all writes, or every call of one tool, at once
+    Pause {
+        /// A tool's name; * and ? are wildcards [default: all writes]
+        tool: Option<String>,
+        /// The model is told this
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// End a pause
+    Resume {
+        /// As it was given to `pause` [default: the pause of all writes]
+        tool: Option<String>,
     },
     /// Allow the gerbang.toml in this folder, as it is now, to be used without --config
     Trust,

@@ -6,6 +6,7 @@ mod args;
 mod commands;
 mod conversation;
 mod error;
+mod keyboard;
 mod output;
 mod setup;
 mod stderr;

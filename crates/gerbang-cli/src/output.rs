@@ -6,7 +6,8 @@ use gerbang_core::json;
 use gerbang_core::text::{visible, visible_lines};
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::args::Global;
+use crate::error::{Error, Finish};
 
 pub fn text(text: &str) -> Result<(), Error> {
     write(&visible_lines(&text.replace("\r\n", "\n")))
@@ -15,6 +16,11 @@ pub fn text(text: &str) -> Result<(), Error> {
 /// One line. The escapes that make it safe for a terminal are JSON's own, so it parses to the same value.
 pub fn json(value: &impl Serialize) -> Result<(), Error> {
     write(&visible(&json::compact(&json::encode(value))))
+}
+
+/// What a command did: a sentence, or with `--json` a record.
+pub fn report(global: &Global, record: &impl Serialize, sentence: &str) -> Result<Finish, Error> {
+    if global.json { json(record) } else { text(&visible(sentence)) }.map(|()| Finish::Success)
 }
 
 /// Columns as wide as their widest cell. The last is not padded.

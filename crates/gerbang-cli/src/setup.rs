@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use gerbang_core::config::{self, Config, Endpoint, Needs, ServerConfig};
+use gerbang_core::ledger::Answerer;
 use gerbang_core::names::{Principal, ServerName};
 use gerbang_core::nearest;
-use gerbang_store::Location;
+use gerbang_store::{Location, Scope};
 
 use crate::args::{Global, Servers};
 use crate::error::Error;
@@ -27,6 +28,16 @@ pub struct Setup {
 }
 
 impl Setup {
+    pub fn scope(&self) -> Scope {
+        if self.is_unscoped { Scope::Store } else { Scope::Namespace }
+    }
+
+    /// The person at the terminal.
+    pub fn answerer(&self) -> Answerer {
+        let roles = self.config.principals.get(&self.principal).map(|principal| principal.roles.clone());
+        Answerer::Terminal { principal: self.principal.clone(), roles: roles.unwrap_or_default() }
+    }
+
     pub fn load(global: &Global, servers: &Servers, needs: Needs) -> Result<Self, Error> {
         let is_found = global.config.is_none() && servers.command.is_empty() && Path::new(FILE_NAME).exists();
         let file = global.config.as_deref().or(is_found.then_some(Path::new(FILE_NAME))).map(absolute).transpose()?;

@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use gerbang_core::config::parse_duration;
+use gerbang_core::names::CallId;
 use gerbang_core::time::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -15,6 +16,11 @@ pub fn parse(text: &str) -> Result<Timestamp, String> {
     let time = text.trim().parse::<jiff::Timestamp>().ok().or_else(local);
     let time = time.ok_or("write a duration (12h), a date (2026-03-01) or a time (\"2026-03-01 22:00\")")?;
     Ok(Timestamp(time.as_microsecond()))
+}
+
+/// When a call was made, as its id tells.
+pub fn of(call: CallId) -> String {
+    Timestamp::from(call.0.datetime()).to_string()
 }
 
 /// One of the log's UTC times, in the local zone, to the second.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::call::{Call, Origins};
+use crate::gate::Gate;
 use crate::json::{self, Json, Object, RawValue};
 use crate::labels::Effect;
 use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
@@ -14,8 +15,15 @@ use crate::time::Timestamp;
 use crate::wall::Repair;
 use crate::words::words;
 
+/// Stands, with the original size, in a logged value that was cut.
+pub const CUT_KEY: &str = "gerbang/cut";
+
 words! {
     Kind {
+        /// The call waits for a person.
+        Held = "held",
+        /// Its question was approved or denied, or expired.
+        Decided = "decided",
         /// A write is about to be sent.
         Started = "started",
         /// The caller's answer.
@@ -71,11 +79,38 @@ pub struct Detail {
     /// The call whose fallback this one is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback_for: Option<CallId>,
+    /// Absent when it is `allow`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Gate>,
+    /// The call that this one repeats, and whose result or fate it got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duplicate_of: Option<CallId>,
+    /// The call that `gerbang_confirm` was given, to make this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirms: Option<CallId>,
+    /// The call that asked the question which this one waited for, or ran by.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<CallId>,
+    /// A hash of the host's `gerbang/idempotency-key`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
 
+impl Detail {
+    pub fn read(stored: Option<&RawValue>) -> Self {
+        stored.and_then(|detail| serde_json::from_str(detail.get()).ok()).unwrap_or_default()
+    }
+}
+
 impl Event {
+    /// Something that a person did about a call, or that time did.
+    pub fn remark(call: CallId, kind: Kind, status: Option<Status>, note: String, time: Timestamp) -> Self {
+        let detail = Some(json::encode(&Detail { note: Some(note), ..Detail::default() }));
+        Self { call, kind, time, server: None, opening: None, status, result: None, duration: None, detail }
+    }
+
     /// About the memory that the event holds.
     pub fn size(&self) -> usize {
         let arguments = self.opening.as_ref().map(|opening| &opening.arguments);
@@ -124,7 +159,7 @@ impl Scribe {
             opening,
             status: Some(status),
             result: result.map(scrub),
-            duration: (status != Status::Running).then(|| now.since(call.time)),
+            duration: (!matches!(kind, Kind::Held | Kind::Started)).then(|| now.since(call.time)),
             detail: Some(json::encode(&detail)),
         }
     }
@@ -144,12 +179,17 @@ impl Scribe {
         }
     }
 
+    /// Text about a call, without its secrets or the config's.
+    pub fn scrub(&self, call: &Call, text: &str) -> String {
+        self.known.scrub_text(&Secrets::new(redact::secrets_in(&call.arguments.json)).scrub_text(text)).into_owned()
+    }
+
     fn cut(&self, json: Json) -> Json {
         let text = json.get();
         if text.len() <= self.max_value {
             return json;
         }
         let start = &text[..text.floor_char_boundary(self.max_value)];
-        Object::new().with("gerbang/cut", &text.len()).with("start", start).to_json()
+        Object::new().with(CUT_KEY, &text.len()).with("start", start).to_json()
     }
 }

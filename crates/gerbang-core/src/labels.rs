@@ -34,6 +34,7 @@ words! {
 words! {
     Source {
         Config = "config",
+        Preset = "preset",
         Annotation = "annotation",
         /// Nobody said, so the profile's default holds.
         Profile = "profile",
@@ -56,8 +57,8 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// The config outranks the annotations that the server states. Annotations it omits count for nothing.
-    pub fn resolve(config: &ToolSettings, annotations: &Object) -> Self {
+    /// The config outranks a preset, and a preset the server's annotations. Those it omits count for nothing.
+    pub fn resolve(config: &ToolSettings, preset: &ToolSettings, annotations: &Object) -> Self {
         let hint = |name| annotations.get::<bool>(name);
         let effect = match (hint("readOnlyHint"), hint("destructiveHint")) {
             (Some(true), _) => Some(Effect::Read),
@@ -68,11 +69,11 @@ impl Labels {
         let open_world = hint("openWorldHint");
         let output = open_world.filter(|open| *open).map(|_| Output::Untrusted);
         Self {
-            effect: pick(config.effect, effect, Effect::Write),
-            output: pick(config.output, output, Output::Trusted),
-            data: pick(config.data, None, Data::Private),
-            outbound: pick(config.outbound, open_world, false),
-            repeatable: pick(config.repeatable, hint("idempotentHint"), false),
+            effect: pick(config.effect, preset.effect, effect, Effect::Write),
+            output: pick(config.output, preset.output, output, Output::Trusted),
+            data: pick(config.data, preset.data, None, Data::Private),
+            outbound: pick(config.outbound, preset.outbound, open_world, false),
+            repeatable: pick(config.repeatable, preset.repeatable, hint("idempotentHint"), false),
         }
     }
 
@@ -85,8 +86,8 @@ impl Labels {
     }
 }
 
-fn pick<T>(config: Option<T>, annotation: Option<T>, default: T) -> Label<T> {
+fn pick<T>(config: Option<T>, preset: Option<T>, annotation: Option<T>, default: T) -> Label<T> {
     let from = |source| move |value| Label { value, source };
-    let stated = config.map(from(Source::Config)).or(annotation.map(from(Source::Annotation)));
-    stated.unwrap_or(Label { value: default, source: Source::Profile })
+    let stated = config.map(from(Source::Config)).or(preset.map(from(Source::Preset)));
+    stated.or(annotation.map(from(Source::Annotation))).unwrap_or(Label { value: default, source: Source::Profile })
 }

@@ -2,19 +2,25 @@
 //!
 //! This crate is internal: only `gerbang` is public Rust API.
 
+pub mod amount;
 pub mod call;
 pub mod config;
 pub mod digest;
 pub mod event;
+pub mod gate;
 pub mod json;
 pub mod labels;
+pub mod ledger;
+pub mod loops;
 pub mod names;
 pub mod nearest;
 pub mod outcome;
+pub mod presets;
 pub mod redact;
 pub mod registry;
 pub mod rpc;
 pub mod text;
 pub mod time;
 pub mod wall;
+pub mod wording;
 mod words;

@@ -18,8 +18,11 @@ words! {
         ToolError = "tool_error",
         Invalid = "invalid",
         Denied = "denied",
+        NeedsConfirmation = "needs_confirmation",
+        PendingApproval = "pending_approval",
         Timeout = "timeout",
         Unavailable = "unavailable",
+        CircuitOpen = "circuit_open",
         Unknown = "unknown",
         OverBudget = "over_budget",
         Withheld = "withheld",
@@ -29,18 +32,25 @@ words! {
         Cancelled = "cancelled",
         /// A write was sent and nothing has been heard yet. Only the log shows this.
         Running = "running",
+        /// A person found that an `unknown` write had no effect. Only the log shows this.
+        NotRun = "not_run",
     }
 }
 
 impl Status {
     /// The tool was slow or could not be reached.
     pub fn is_degraded(self) -> bool {
-        matches!(self, Self::Timeout | Self::Unavailable)
+        matches!(self, Self::Timeout | Self::Unavailable | Self::CircuitOpen)
     }
 
     /// A guard kept the call from the tool.
     pub fn is_refusal(self) -> bool {
         matches!(self, Self::Invalid | Self::Denied | Self::OverBudget)
+    }
+
+    /// The call may yet run, once it is confirmed or approved.
+    pub fn is_held(self) -> bool {
+        matches!(self, Self::NeedsConfirmation | Self::PendingApproval)
     }
 }
 

@@ -51,3 +51,8 @@ pub fn micros(duration: Duration) -> i64 {
 pub fn spell(duration: Duration) -> String {
     humantime::format_duration(Duration::new(duration.as_secs(), duration.subsec_millis() * 1_000_000)).to_string()
 }
+
+/// A wait, rounded up to the second, so that whoever waits that long has waited enough.
+pub fn spell_up(duration: Duration) -> String {
+    spell(Duration::from_secs(duration.as_secs() + u64::from(duration.subsec_nanos() > 0)))
+}

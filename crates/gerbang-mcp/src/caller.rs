@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::peer::Outlet;
 use crate::protocol::{Era, LOG_MESSAGE, LogLevel, PROGRESS};
 use crate::wire::message;
-use crate::{Client, Reply};
+use crate::{Client, Receipt, Reply};
 
 /// How long a client, or the person at it, may take to answer a server.
 pub const ANSWER_WITHIN: Duration = Duration::from_secs(600);
@@ -29,6 +29,7 @@ struct Inner {
     questions: Mutex<Vec<Question>>,
     asked: Notify,
     waiting: Mutex<Waiting>,
+    receipt: Mutex<Option<Box<dyn Receipt>>>,
 }
 
 /// It changes when a modern client comes back with its answers in a new request.
@@ -65,6 +66,7 @@ impl Caller {
             questions: Mutex::default(),
             asked: Notify::new(),
             waiting: Mutex::default(),
+            receipt: Mutex::default(),
         }))
     }
 
@@ -81,6 +83,21 @@ impl Caller {
     pub fn waited(&self) -> Duration {
         let waiting = self.0.waiting.lock();
         waiting.before + waiting.since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// Asks to hear whether the answer to this request is delivered.
+    pub fn expect_delivery(&self, receipt: Box<dyn Receipt>) {
+        *self.0.receipt.lock() = Some(receipt);
+    }
+
+    /// For whoever writes the answer.
+    pub fn take_receipt(&self) -> Option<Box<dyn Receipt>> {
+        self.0.receipt.lock().take()
+    }
+
+    /// Whether it was asked something in a result, and has not come back yet.
+    pub fn is_away(&self) -> bool {
+        self.client().hello.era() == Era::Modern && !self.is_listening()
     }
 
     /// Puts a server's request (elicitation, sampling, roots) to the client, in the way of the client's era.

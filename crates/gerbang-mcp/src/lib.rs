@@ -18,6 +18,7 @@ pub use client::{Client, Hello};
 use gerbang_core::json::Object;
 use gerbang_core::rpc::RpcError;
 pub use peer::Peer;
+pub use wire::delivery::Receipt;
 pub use wire::headers::{ParamHeaders, random_token};
 
 /// The answer to a request.

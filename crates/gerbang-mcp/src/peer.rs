@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::protocol::{CANCELLED, LogLevel};
+use crate::wire::delivery::{Recent, Slip};
 use crate::wire::message;
 use crate::wire::outbox::{Closed, Outbox};
 use crate::{Hello, Hold, Reply};
@@ -28,6 +29,7 @@ pub struct Peer {
     pub(crate) log_level: Mutex<LogLevel>,
     /// Its requests in flight, by id.
     pub(crate) running: Mutex<HashMap<String, CancellationToken>>,
+    pub(crate) answered: Mutex<Recent>,
     pub(crate) subscriptions: Mutex<HashMap<String, Hold>>,
     /// Where messages that belong to no request go: stdout, or the session's GET stream.
     pub(crate) standing: watch::Sender<Option<Outlet>>,
@@ -47,7 +49,7 @@ pub(crate) enum Outlet {
 pub(crate) enum Frame {
     Message(Vec<u8>),
     /// The last frame, with its error's code if it is one.
-    Response(Vec<u8>, Option<i64>),
+    Response(Vec<u8>, Option<i64>, Vec<Slip>),
 }
 
 impl Outlet {
@@ -60,17 +62,18 @@ impl Outlet {
         }
     }
 
-    pub async fn respond(&self, id: &RawValue, reply: Reply) {
+    pub async fn respond(&self, id: &RawValue, reply: Reply, slip: Option<Slip>) {
         let (response, code) = (message::response(id, &reply), reply.as_ref().err().map(|error| error.code));
         drop(reply);
-        self.finish(response, code).await;
+        self.finish(response, code, slip.into_iter().collect()).await;
     }
 
-    pub async fn finish(&self, response: Vec<u8>, code: Option<i64>) {
-        match self {
-            Self::Pipe(outbox) => _ = outbox.send(response).await,
-            Self::Stream(stream) => _ = stream.send(Frame::Response(response, code)).await,
-        }
+    pub async fn finish(&self, response: Vec<u8>, code: Option<i64>, slips: Vec<Slip>) {
+        let is_queued = match self {
+            Self::Pipe(outbox) => outbox.send_with(response, slips.clone()).await.is_ok(),
+            Self::Stream(stream) => stream.send(Frame::Response(response, code, slips.clone())).await.is_ok(),
+        };
+        slips.iter().filter(|_| !is_queued).for_each(Slip::void);
     }
 
     /// Resolves when the client hangs up on this stream.
@@ -89,6 +92,7 @@ impl Peer {
             hello: Mutex::default(),
             log_level: Mutex::new(LogLevel::Debug),
             running: Mutex::default(),
+            answered: Mutex::default(),
             subscriptions: Mutex::default(),
             standing: watch::Sender::new(None),
             stdout,

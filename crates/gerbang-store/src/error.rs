@@ -27,6 +27,8 @@ pub enum Fault {
     Io(String),
     #[error("has no usable key ({0})")]
     Key(String),
+    #[error("holds calls that were recorded under another key file")]
+    OtherKey,
     #[error("takes events more slowly than calls arrive")]
     Behind,
     #[error("failed ({0})")]
@@ -47,6 +49,10 @@ impl Fault {
             Self::Newer(_) => "Upgrade Gerbang",
             Self::Io(_) => "Check its folder's permissions and free space, or set `store` to another path",
             Self::Key(_) => "Restore the key file, or point `key_file` at it",
+            Self::OtherKey => {
+                "Restore that file, or point `key_file` at it. If it is lost, set a new `namespace`, which knows of no \
+                 earlier write"
+            }
             Self::Behind => "Lower `log.max_value`, or move the store to a faster disk",
             Self::Other(_) => "Check it with `sqlite3 FILE 'pragma integrity_check'`",
         }
@@ -65,6 +71,12 @@ impl From<rusqlite::Error> for Fault {
             }
             _ => Self::Other(error.to_string()),
         }
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Damaged
     }
 }
 

@@ -1,84 +1,77 @@
 //! Where Gerbang keeps what must outlive it. This crate is internal: only `gerbang` is public Rust API.
+//!
+//! Each method of these traits is one whole transaction, and may be repeated with the same arguments to the same
+//! effect, because a commit can succeed unseen.
 
+mod clock;
+mod desk;
 mod error;
-mod query;
+mod history;
+mod ledger;
 mod sqlite;
 mod vault;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use clock::{Clock, SystemClock};
+pub use desk::{Desk, Overview, Scope, Stuck, Waiting};
 pub use error::StoreError;
 use gerbang_core::digest::Digest;
-use gerbang_core::event::Event;
-use gerbang_core::json::Json;
-use gerbang_core::names::{CallId, Principal, ServerName};
-use gerbang_core::time::Timestamp;
-pub use query::{CallRow, EventRow, Filter, Sample};
+use gerbang_core::ledger::{Kept, Question};
+use gerbang_core::names::{Principal, ServerName};
+use gerbang_core::registry::Listing;
+pub use history::{CallRow, EventRow, Filter, History, Sample};
+pub use ledger::{Admission, Asking, Awaited, Durability, Ledger, Sealed, Settlement};
 pub use sqlite::{FORMAT_VERSION, Location, SqliteStore};
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
-/// What the pipeline needs of a store. Each method is one whole transaction, and may be repeated with the
-/// same arguments to the same effect, because a commit can succeed unseen.
+/// What a gateway needs of a store, beside what its pipeline does.
 #[async_trait]
-pub trait Store: Send + Sync {
-    /// Queues an event. It is written within moments, in a batch, and at the latest by [`Store::flush`].
-    fn record(&self, event: Event);
-
-    /// Waits while the queue of events is too long, and fails if it stays so.
-    async fn room(&self) -> Result<()>;
-
-    /// Writes an event to disk before it returns.
-    async fn commit(&self, event: Event) -> Result<()>;
-
-    /// Commits `event` and keeps `state`, encrypted, until it expires.
-    async fn suspend(&self, event: Event, key: Digest, state: Vec<u8>, expires: Timestamp) -> Result<()>;
-
-    /// The state kept under `key`, for the first `taker` that asks and no other.
-    async fn resume(&self, key: Digest, taker: CallId, now: Timestamp) -> Result<Option<Vec<u8>>>;
-
+pub trait Store: Ledger {
     /// Keeps a server's tool list, so that names stay the same while the server is down.
-    async fn save_catalog(&self, owner: CatalogOwner, tools: Json) -> Result<()>;
+    async fn save_listing(&self, owner: ListingOwner, listing: Listing) -> Result<()>;
 
-    async fn catalog(&self, owner: CatalogOwner) -> Result<Option<Json>>;
+    async fn listing(&self, owner: ListingOwner) -> Result<Option<Listing>>;
 
     /// Notes that this namespace keeps its log for `retain`, and deletes a batch of what has expired in any
     /// namespace. Returns whether there may be more.
-    async fn prune(&self, retain: Duration, now: Timestamp) -> Result<bool>;
+    async fn prune(&self, retain: Duration) -> Result<bool>;
+
+    /// Takes approved calls that are Gerbang's to run, of one principal or of all.
+    async fn take_approved(&self, principal: Option<Principal>) -> Result<Vec<(Question, Kept)>>;
+
+    /// Puts the notices that have waited for `gather` into one letter for each channel, and takes the letters whose
+    /// turn it is. One that is not reported on within `patience` can be taken again.
+    async fn take_letters(
+        &self,
+        channels: Vec<&'static str>,
+        gather: Duration,
+        patience: Duration,
+    ) -> Result<Vec<Letter>>;
+
+    /// Ends a letter, or with the cause of a failure puts it back for later.
+    async fn report_letter(&self, letter: Letter, failure: Option<String>) -> Result<()>;
 
     async fn flush(&self) -> Result<()>;
 }
 
 /// Whose tool list it is. A list is forgotten when the server's command or URL changes.
 #[derive(Clone, Debug)]
-pub struct CatalogOwner {
+pub struct ListingOwner {
     pub server: ServerName,
     pub principal: Principal,
     pub endpoint: Digest,
 }
 
-/// Reads the log.
-#[async_trait]
-pub trait History: Send + Sync {
-    /// Up to `limit` calls after the one named, oldest first.
-    async fn calls(&self, filter: Filter, after: Option<CallId>, limit: usize) -> Result<Vec<CallRow>>;
-
-    /// The call just before the last `count` that match, if there is one.
-    async fn before_last(&self, filter: Filter, count: usize) -> Result<Option<CallId>>;
-
-    /// The position of the newest event.
-    async fn end(&self) -> Result<i64>;
-
-    /// The calls that were answered, or got a late result, by the events after `position` up to `end`.
-    async fn changed(&self, filter: Filter, position: i64, end: i64) -> Result<Vec<CallRow>>;
-
-    /// Like [`History::calls`], with only what statistics need.
-    async fn samples(&self, filter: Filter, after: Option<CallId>, limit: usize) -> Result<Vec<Sample>>;
-
-    /// A call and its events, in whichever namespace it was made.
-    async fn call(&self, call: CallId) -> Result<Option<(CallRow, Vec<EventRow>)>>;
-
-    /// The last `limit` events about servers, oldest first.
-    async fn server_events(&self, filter: Filter, limit: usize) -> Result<Vec<EventRow>>;
+/// One message to a person, on one channel.
+#[derive(Clone, Debug)]
+pub struct Letter {
+    pub id: String,
+    pub channel: String,
+    /// JSON.
+    pub text: String,
+    /// This one included.
+    pub tries: u32,
 }

@@ -4,6 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use gerbang_core::digest::Digest;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::hmac;
 use ring::rand::{SecureRandom, SystemRandom};
@@ -12,6 +13,7 @@ use crate::error::Fault;
 
 const KEY_LEN: usize = 32;
 const SALT_LEN: usize = 32;
+pub(crate) const BLIND_LEN: usize = 16;
 
 pub(crate) struct Vault {
     key_file: PathBuf,
@@ -33,10 +35,17 @@ impl Vault {
     }
 
     pub fn open(&self, label: &[u8], mut sealed: Vec<u8>) -> Result<Vec<u8>, Fault> {
-        let wrong_key = || Fault::Key("the key file is not the one that sealed this call".into());
+        let wrong_key = || Fault::OtherKey;
         let (salt, body) = sealed.split_at_mut_checked(SALT_LEN).ok_or_else(wrong_key)?;
         let plain = self.cipher(salt)?.open_in_place(only_nonce(), Aad::from(label), body).map_err(|_| wrong_key())?;
         Ok(plain.to_vec())
+    }
+
+    /// A stand-in for `digest` from which no argument can be guessed without the key.
+    pub fn blind(&self, namespace: i64, digest: Digest) -> Result<[u8; BLIND_LEN], Fault> {
+        // Longer than a salt, so no blind can be a value's key.
+        let tag = hmac::sign(self.key()?, &[&namespace.to_be_bytes()[..], &digest.0].concat());
+        tag.as_ref().first_chunk().copied().ok_or_else(|| Fault::Key("the key cannot be derived".into()))
     }
 
     /// Each value has a key of its own, so no number of values can wear out a nonce.

@@ -3,12 +3,14 @@
 //! This crate holds the one pipeline that every call passes, and the MCP gateway that stands on it. It has no
 //! public API yet: use the `gerbang` command.
 
+mod courier;
 mod gateway;
 mod pipeline;
+mod replay;
 
 /// For Gerbang's own crates. Anything here may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::gateway::{Clients, Gateway, Survey};
-    pub use crate::pipeline::{Clock, SystemClock};
+    pub use crate::replay::{Decision, Finding, Recording, Rehearsal, StandInServer};
 }

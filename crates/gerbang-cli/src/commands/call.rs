@@ -1,6 +1,7 @@
 //! `gerbang call`.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use gerbang_core::json::{self, Json, Object};
 use gerbang_core::outcome::{OUTCOME_KEY, Status};
@@ -34,6 +35,10 @@ pub async fn call(setup: Setup, tool: &str, arguments: &str, global: &Global) ->
         _ = output::json(&Object::new().with("error", error));
     }
     let shown = reply.and_then(|result| show(&result, global));
+    match (caller.take_receipt(), &shown) {
+        (Some(receipt), Ok(_) | Err(Error::Rpc(_))) if !stop.is_cancelled() => receipt.delivered(Duration::ZERO),
+        (receipt, _) => receipt.iter().for_each(|receipt| receipt.missed()),
+    }
     gateway.shut_down().await?;
     shown
 }

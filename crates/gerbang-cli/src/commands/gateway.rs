@@ -21,6 +21,7 @@ pub async fn run(setup: Setup) -> Result<Finish, Error> {
     let stop = on_signal();
     let gateway =
         start_gateway(&setup, Clients::One { conversation: conversation::of_parent()?, origin: Origin::Model })?;
+    gateway.keep_running_approved();
     announce_profile(&setup);
     let limits = setup.config.limits;
     let limits = Limits { calls_in_flight: limits.calls_in_flight * setup.config.servers.len(), ..limits };
@@ -48,6 +49,7 @@ pub async fn serve(setup: Setup, listen: Option<SocketAddr>, global: &Global) ->
     let url = format!("http://{}/mcp", listener.local_addr().map_err(unusable)?);
     let gateway = start_gateway(&setup, Clients::Many)?;
     log::info!("listening on {url}");
+    gateway.keep_running_approved();
     announce_profile(&setup);
     if global.json {
         output::json(&Object::new().with("url", &url))?;

@@ -8,7 +8,7 @@ use gerbang_core::outcome::{Refusal, Status, text_of};
 use gerbang_core::text::{clip, visible};
 use gerbang_store::{CallRow, EventRow, History};
 
-use super::{detail_of, open_history, store_filter};
+use super::{open_store, store_filter};
 use crate::args::{Filter, Global};
 use crate::error::{Error, Finish};
 use crate::{output, when};
@@ -20,7 +20,7 @@ const REMEMBERED: usize = 100_000;
 const POLL: Duration = Duration::from_millis(200);
 
 pub async fn calls(global: &Global, filter: &Filter, last: Option<usize>, follow: bool) -> Result<Finish, Error> {
-    let (store, setup) = open_history(global)?;
+    let (store, setup) = open_store(global).await?;
     let filter = store_filter(&setup, filter);
     // A call that ends while the past is being listed would otherwise be printed again by `--follow`.
     let mut printed = HashSet::new();
@@ -66,7 +66,7 @@ pub async fn calls(global: &Global, filter: &Filter, last: Option<usize>, follow
 }
 
 pub async fn servers(global: &Global, filter: &Filter, last: Option<usize>) -> Result<Finish, Error> {
-    let (store, setup) = open_history(global)?;
+    let (store, setup) = open_store(global).await?;
     let count = last.unwrap_or(if global.json { usize::MAX } else { DEFAULT_LAST });
     for event in store.server_events(store_filter(&setup, filter), count).await? {
         match global.json {
@@ -78,29 +78,27 @@ pub async fn servers(global: &Global, filter: &Filter, last: Option<usize>) -> R
 }
 
 pub fn server_record(event: &EventRow) -> Object {
-    Object::new()
-        .with("time", &event.time)
-        .with("server", &event.server)
-        .with("note", &detail_of(event.detail.as_ref()).note)
+    Object::new().with("time", &event.time).with("server", &event.server).with("note", &event.detail().note)
 }
 
 pub fn server_line(event: &EventRow) -> String {
-    let note = detail_of(event.detail.as_ref()).note.unwrap_or_default();
+    let note = event.detail().note.unwrap_or_default();
     format!("{}  {}  {note}", when::local(&event.time), event.server.as_deref().unwrap_or("-"))
 }
 
 fn line(row: &CallRow) -> String {
-    let detail = detail_of(row.detail.as_ref());
+    let detail = row.detail();
     let cause = match (&detail.refusal, &detail.would, row.late) {
         (_, _, Some(late)) => format!("  <- later: {late}"),
         (Some(refusal), ..) => format!("  <- {}", cause(refusal)),
         (_, Some(would), _) => format!("  <- would be {}: {}", would.status, cause(would)),
+        _ if let Some(first) = detail.duplicate_of => format!("  <- duplicate of {first}"),
         _ if row.status == Status::ToolError => format!("  <- {}", clip(&result_text(row), 100)),
         _ => String::new(),
     };
     let (time, took) = (when::local(&row.time), output::milliseconds(row.duration_ms));
     format!(
-        "{time}  {}  {:11} {took:>6}  {} {}{cause}",
+        "{time}  {}  {:18} {took:>6}  {} {}{cause}",
         row.call,
         row.status,
         row.tool,

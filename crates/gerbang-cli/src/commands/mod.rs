@@ -1,22 +1,27 @@
 //! One module for each command, or pair of commands.
 
+mod answer;
+mod approvals;
 mod call;
 mod gateway;
 mod log;
+mod pause;
+mod replay;
+mod resolve;
 mod show;
 mod stats;
+mod status;
 mod tools;
 mod trust;
 
 use std::sync::Arc;
 
-use gerbang::internal::{Clients, Gateway, SystemClock};
+use gerbang::internal::{Clients, Gateway, Recording};
 use gerbang_core::call::Origin;
-use gerbang_core::config::Needs;
-use gerbang_core::event::Detail;
-use gerbang_core::json::Json;
+use gerbang_core::config::{Config, Needs};
+use gerbang_core::ledger::Reply;
 use gerbang_mcp::{Client, Hello};
-use gerbang_store::{Filter, SqliteStore};
+use gerbang_store::{Filter, Ledger, SqliteStore, SystemClock};
 
 use crate::args::{self, Cli, Command, Global, Servers};
 use crate::conversation;
@@ -36,13 +41,25 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
         Command::Log { filter, last, follow, .. } => log::calls(&global, filter, *last, *follow).await,
         Command::Show { id } => show::show(&global, *id).await,
         Command::Stats { filter } => stats::stats(&global, filter).await,
+        Command::Replay { serve: true, filter, .. } => replay::serve(&global, filter).await,
+        Command::Replay { other, filter, .. } => replay::judge(&global, other.as_deref(), filter).await,
+        Command::Status => status::status(&global).await,
+        Command::Approvals { watch: true, reveal } => approvals::watch(&global, *reveal).await,
+        Command::Approvals { reveal, .. } => approvals::list(&global, *reveal).await,
+        Command::Approve { id } => answer::answer(&global, *id, Reply::Approve).await,
+        Command::Deny { id, reason } => answer::answer(&global, *id, Reply::Deny(stated(reason.as_deref()))).await,
+        Command::Resolve { id, ran, .. } => resolve::resolve(&global, *id, *ran).await,
+        Command::Pause { tool, reason } => {
+            pause::pause(&global, stated(tool.as_deref()), stated(reason.as_deref())).await
+        }
+        Command::Resume { tool } => pause::resume(&global, stated(tool.as_deref())).await,
         Command::Trust => trust::trust(&global),
     }
 }
 
 fn start_gateway(setup: &Setup, clients: Clients) -> Result<Arc<Gateway>, Error> {
-    let store = Arc::new(SqliteStore::open(setup.location.clone())?);
-    Ok(Gateway::new(setup.config.clone(), Arc::new(SystemClock), store, clients))
+    let store = Arc::new(SqliteStore::open(setup.location.clone(), Arc::new(SystemClock))?);
+    Ok(Gateway::new(setup.config.clone(), store, clients))
 }
 
 /// A gateway whose one client is the person at the terminal.
@@ -52,10 +69,19 @@ fn start_for_operator(setup: &Setup) -> Result<(Arc<Gateway>, Client), Error> {
     Ok((gateway, Client { principal: setup.principal.clone(), hello: Arc::new(Hello::plain()), peer: None }))
 }
 
-/// The store, for a command that reads it.
-fn open_history(global: &Global) -> Result<(SqliteStore, Setup), Error> {
+/// The store, for a command that starts no server.
+async fn open_store(global: &Global) -> Result<(SqliteStore, Setup), Error> {
     let setup = Setup::load(global, &Servers::default(), Needs::Store)?;
-    Ok((SqliteStore::open(setup.location.clone())?, setup))
+    let store = SqliteStore::open(setup.location.clone(), Arc::new(SystemClock))?;
+    // No gateway may be running to notice that another one died. A store that cannot be written can still be read.
+    while store.sweep().await.unwrap_or(false) {}
+    Ok((store, setup))
+}
+
+/// The tools that `config` would offer, going by the lists in the store.
+async fn recording(store: SqliteStore, setup: &Setup, config: Config, all: bool) -> Result<Recording, Error> {
+    let namespace = (!setup.is_unscoped && !all).then(|| setup.location.namespace.clone());
+    Ok(Recording::open(Arc::new(store), namespace, config).await?)
 }
 
 fn store_filter(setup: &Setup, filter: &args::Filter) -> Filter {
@@ -73,6 +99,6 @@ fn store_filter(setup: &Setup, filter: &args::Filter) -> Filter {
     }
 }
 
-fn detail_of(detail: Option<&Json>) -> Detail {
-    detail.and_then(|detail| serde_json::from_str(detail.get()).ok()).unwrap_or_default()
+fn stated(text: Option<&str>) -> Option<String> {
+    text.map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
 }

@@ -11,7 +11,7 @@ use gerbang_core::time::Timestamp;
 use gerbang_store::{CallRow, EventRow, Filter, History};
 
 use super::log::{result_text, server_line, server_record};
-use super::{detail_of, open_history};
+use super::open_store;
 use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::{output, when};
@@ -23,7 +23,7 @@ const MOST_SERVER_EVENTS: usize = 5;
 const LONGEST_VALUE: usize = 4000;
 
 pub async fn show(global: &Global, id: CallId) -> Result<Finish, Error> {
-    let (store, setup) = open_history(global)?;
+    let (store, setup) = open_store(global).await?;
     let Some((row, events)) = store.call(id).await? else {
         let hint = "It may be past `log.retain`, or in the store of another config (--config)";
         return Err(Error::Failed(format!("there is no call {id} in {}. {hint}", setup.location.path.display())));
@@ -50,7 +50,7 @@ pub async fn show(global: &Global, id: CallId) -> Result<Finish, Error> {
 }
 
 fn explain(row: &CallRow, events: &[EventRow], nearby: &[EventRow]) -> Vec<(&'static str, String)> {
-    let detail = detail_of(row.detail.as_ref());
+    let detail = row.detail();
     let effect = detail.effect.map(|effect| format!(" ({effect})")).unwrap_or_default();
     let mut facts = vec![
         ("call", row.call.to_string()),
@@ -66,26 +66,35 @@ fn explain(row: &CallRow, events: &[EventRow], nearby: &[EventRow]) -> Vec<(&'st
     }));
     facts.extend(detail.repairs.iter().map(|repair| ("repair", format!("{} {}", repair.path, repair.change))));
     facts.push(match row.status {
-        Status::Running => {
-            ("status", "running: it was sent and has no answer. If its gateway has ended, its fate is not known".into())
-        }
+        Status::Running => ("status", "running: it was sent, and has no answer yet".into()),
         status => ("status", format!("{status} after {}", output::milliseconds(row.duration_ms))),
     });
     facts
         .extend(detail.would.iter().map(|would| ("would be", format!("{}, under the standard profile", would.status))));
     facts.extend(detail.refusal.iter().chain(&detail.would).flat_map(reasons));
+    facts.extend(detail.gate.map(|gate| ("gate", gate.to_string())));
+    facts.extend(detail.duplicate_of.map(|call| ("duplicate of", format!("call {call}"))));
+    facts.extend(detail.confirms.map(|call| ("confirms", format!("call {call}"))));
+    facts.extend(
+        detail.question.filter(|call| *call != row.call).map(|call| ("question", format!("that of call {call}"))),
+    );
+    facts.extend(detail.note.map(|note| ("note", note)));
     facts.extend(detail.fallback.map(|call| ("fallback", format!("call {call}"))));
     facts.extend(detail.fallback_for.map(|call| ("fallback for", format!("call {call}"))));
     let result = result_text(row);
     if !result.is_empty() && detail.refusal.as_ref().is_none_or(|refusal| refusal.text(row.call) != result) {
         facts.push(("result", shorten(&result)));
     }
-    for late in events.iter().filter(|event| event.kind == Kind::Late) {
-        let text = result_text(&CallRow { result: late.result.clone(), ..row.clone() });
-        facts.push((
-            "later",
-            format!("{} at {}: {}", late.status.unwrap_or(Status::Unknown), when::local(&late.time), shorten(&text)),
-        ));
+    for event in events.iter().filter(|event| matches!(event.kind, Kind::Decided | Kind::Late)) {
+        let (status, time) = (event.status.unwrap_or(Status::Unknown), when::local(&event.time));
+        let text = event
+            .detail()
+            .note
+            .unwrap_or_else(|| result_text(&CallRow { result: event.result.clone(), ..row.clone() }));
+        facts.push(match event.kind {
+            Kind::Decided => ("question", format!("{text} at {time}")),
+            _ => ("later", format!("{status} at {time}: {}", shorten(&text))),
+        });
     }
     facts.extend(nearby.iter().map(|event| ("server event", server_line(event))));
     facts

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use gerbang_core::event::Detail;
 use gerbang_core::outcome::Status;
 use gerbang_store::{History, Sample};
 use serde::Serialize;
 
-use super::{detail_of, open_history, store_filter};
+use super::{open_store, store_filter};
 use crate::args::{Filter, Global};
 use crate::error::{Error, Finish};
 use crate::output::{self, milliseconds};
@@ -18,6 +19,7 @@ const TOP_FAULTS: usize = 5;
 struct Tally {
     statuses: BTreeMap<Status, u64>,
     repaired: u64,
+    duplicates: u64,
     would_refuse: u64,
     faults: BTreeMap<(String, String), u64>,
     durations: Vec<f64>,
@@ -32,6 +34,7 @@ struct Summary {
     refusal_rate: f64,
     would_refuse: u64,
     repaired: u64,
+    duplicates: u64,
     statuses: BTreeMap<Status, u64>,
     p50_ms: Option<f64>,
     p99_ms: Option<f64>,
@@ -46,7 +49,7 @@ struct FaultCount {
 }
 
 pub async fn stats(global: &Global, filter: &Filter) -> Result<Finish, Error> {
-    let (store, setup) = open_history(global)?;
+    let (store, setup) = open_store(global).await?;
     let filter = store_filter(&setup, filter);
     let mut tallies = BTreeMap::<_, Tally>::new();
     let mut after = None;
@@ -72,6 +75,8 @@ pub async fn stats(global: &Global, filter: &Filter) -> Result<Finish, Error> {
             "REFUSED",
             "FAILED",
             "REPAIRED",
+            "HELD",
+            "DUPLICATES",
             "P50",
             "P99",
             "FREQUENT FAULTS",
@@ -83,17 +88,20 @@ pub async fn stats(global: &Global, filter: &Filter) -> Result<Finish, Error> {
 
 impl Tally {
     fn add(&mut self, sample: &Sample) {
-        let detail = detail_of(sample.detail.as_ref());
+        let detail = Detail::read(sample.detail.as_deref());
         *self.statuses.entry(sample.status).or_default() += 1;
         self.repaired += u64::from(!detail.repairs.is_empty());
+        self.duplicates += u64::from(detail.duplicate_of.is_some());
         self.would_refuse += u64::from(detail.would.as_ref().is_some_and(|would| would.status.is_refusal()));
         for fault in detail.refusal.iter().chain(&detail.would).flat_map(|refusal| &refusal.faults) {
             // `edits[0].old` and `edits[3].old` are one mistake.
             let parts: Vec<_> = fault.place().split(['[', ']']).step_by(2).map(str::to_owned).collect();
             *self.faults.entry((parts.join("[]"), fault.kind.clone())).or_default() += 1;
         }
-        // A refusal takes no time, and would make a tool look faster than it is.
-        self.durations.extend(sample.duration_ms.filter(|_| !sample.status.is_refusal()));
+        // The others say nothing about how fast the tool is.
+        let is_stopped = sample.status.is_refusal() || sample.status.is_held() || sample.status == Status::CircuitOpen;
+        let has_waited = detail.duplicate_of.or(detail.question).is_some();
+        self.durations.extend(sample.duration_ms.filter(|_| !is_stopped && !has_waited));
     }
 
     fn summary(mut self, server: Option<String>, tool: String) -> Summary {
@@ -112,6 +120,7 @@ impl Tally {
             refusal_rate: refused as f64 / calls as f64,
             would_refuse: self.would_refuse,
             repaired: self.repaired,
+            duplicates: self.duplicates,
             statuses: self.statuses,
             p50_ms: percentile(&self.durations, 50),
             p99_ms: percentile(&self.durations, 99),
@@ -130,6 +139,7 @@ fn row(summary: &Summary) -> Vec<String> {
         status.is_degraded() || matches!(status, Status::ToolError | Status::Unknown | Status::Withheld)
     };
     let failed: u64 = summary.statuses.iter().filter(|(status, _)| is_failure(status)).map(|(_, count)| count).sum();
+    let held: u64 = summary.statuses.iter().filter(|(status, _)| status.is_held()).map(|(_, count)| count).sum();
     let faults =
         summary.faults.iter().take(3).map(|fault| format!("{} ({}) x{}", fault.argument, fault.kind, fault.count));
     let would = if summary.would_refuse > 0 { format!(", {} would be", summary.would_refuse) } else { String::new() };
@@ -140,6 +150,8 @@ fn row(summary: &Summary) -> Vec<String> {
         format!("{} ({:.0}%){would}", summary.refused, summary.refusal_rate * 100.0),
         failed.to_string(),
         summary.repaired.to_string(),
+        held.to_string(),
+        summary.duplicates.to_string(),
         milliseconds(summary.p50_ms),
         milliseconds(summary.p99_ms),
         faults.collect::<Vec<_>>().join(", "),

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use gerbang_core::gate::Ruling;
 use gerbang_core::json::Object;
 use gerbang_core::labels::{Label, Source};
 use gerbang_core::registry::Tool;
@@ -23,8 +24,17 @@ pub async fn tools(setup: Setup, global: &Global) -> Result<Finish, Error> {
     if global.json {
         tools.iter().try_for_each(|tool| output::json(&record(tool)))?;
     } else if !tools.is_empty() {
-        let header =
-            output::header(&["TOOL", "SERVER", "EFFECT", "OUTPUT", "DATA", "OUTBOUND", "TIMEOUT", "DESCRIPTION"]);
+        let header = output::header(&[
+            "TOOL",
+            "SERVER",
+            "EFFECT",
+            "OUTPUT",
+            "DATA",
+            "OUTBOUND",
+            "GATE",
+            "TIMEOUT",
+            "DESCRIPTION",
+        ]);
         output::table(&[header].into_iter().chain(tools.iter().map(|tool| row(tool))).collect::<Vec<_>>())?;
         output::text("\nA label with no source in brackets is the profile's default.")?;
         for problem in tools.iter().filter_map(|tool| problem(tool)) {
@@ -45,6 +55,8 @@ fn record(tool: &Tool) -> Object {
         .with("server", &tool.server)
         .with("upstream_name", &tool.upstream)
         .with("labels", &tool.labels)
+        .with("gate", &tool.gate())
+        .with("preset", &tool.preset.map(|preset| &preset.name))
         .with("timeout", &spell(tool.settings.timeout()))
         .with("problem", &problem(tool))
 }
@@ -63,6 +75,10 @@ fn row(tool: &Tool) -> Vec<String> {
         sourced(labels.output),
         sourced(labels.data),
         sourced(Label { value: if labels.outbound.value { "yes" } else { "no" }, source: labels.outbound.source }),
+        match Ruling::of(tool, tool.settings.overwrites.is_some()).gate {
+            gate if gate == tool.gate() => gate.to_string(),
+            gate => format!("{gate} to overwrite"),
+        },
         spell(tool.settings.timeout()),
         clip(description.trim().lines().next().unwrap_or_default(), 50).into_owned(),
     ]

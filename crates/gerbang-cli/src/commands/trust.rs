@@ -15,9 +15,6 @@ pub fn trust(global: &Global) -> Result<Finish, Error> {
     let text = setup::read(&file)?;
     setup::parse(&text, &file, Needs::Store)?;
     trust::grant(&file, &text)?;
-    match global.json {
-        true => output::json(&Object::new().with("trusted", &file.to_string_lossy()))?,
-        false => output::text(&format!("Trusted {} as it is now. After a change, trust it again.", file.display()))?,
-    }
-    Ok(Finish::Success)
+    let sentence = format!("Trusted {} as it is now. After a change, trust it again.", file.display());
+    output::report(global, &Object::new().with("trusted", &file.to_string_lossy()), &sentence)
 }

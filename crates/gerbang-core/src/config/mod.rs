@@ -1,7 +1,11 @@
 //! `gerbang.toml`: its keys, their defaults, and errors that point at the line.
 
+mod approvals;
+mod breaker;
+mod budget;
 mod error;
 mod expand;
+mod notify;
 mod parse;
 mod server;
 mod tool;
@@ -11,14 +15,18 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use approvals::{Approvals, Approver, OnApprove};
+pub use breaker::{BreakerScope, BreakerSettings};
+pub use budget::{Budget, BudgetScope, Measure, SharedBudget};
 pub use error::ConfigError;
 use indexmap::IndexMap;
+pub use notify::{Notify, Webhook};
 pub use parse::{Needs, parse};
 use serde::Deserialize;
 pub use server::{Endpoint, ServerConfig};
-pub use tool::{ArgumentLimits, Fallback, ToolSettings, tool_key};
+pub use tool::{ArgumentLimits, Fallback, ToolSettings, ToolTables, tool_key};
+use values::size;
 pub use values::{Glob, parse_duration};
-use values::{duration, size};
 
 use crate::names::{Principal, ServerName};
 use crate::redact::{self, Secrets};
@@ -40,19 +48,14 @@ pub struct Config {
     pub key_file: Option<PathBuf>,
     pub namespace: Option<String>,
     pub approvals: Approvals,
+    pub budgets: Vec<SharedBudget>,
     pub limits: Limits,
     pub log: Log,
+    pub notify: Notify,
     pub serve: Serve,
     pub principals: IndexMap<Principal, PrincipalConfig>,
     /// In the file's order, which decides who keeps a name.
     pub servers: IndexMap<ServerName, ServerConfig>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Approvals {
-    #[serde(deserialize_with = "duration")]
-    pub wait: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -93,10 +96,22 @@ pub struct PrincipalConfig {
 }
 
 impl Config {
-    /// Principals' keys, and the servers' variables and headers that have a secret name.
-    pub fn secrets(&self) -> Secrets {
+    /// For judging history, in which nobody is waited for and a tool's health is what it was.
+    pub fn for_rehearsal(mut self) -> Self {
+        (self.approvals.wait, self.approvals.on_approve, self.log.max_value) = (Duration::ZERO, OnApprove::Wait, 0);
+        self.servers.values_mut().for_each(|server| server.tools.ignore_failures());
+        self
+    }
+
+    /// Principals' keys, and the variables and headers with a secret name that servers get. `inherited` is the
+    /// environment of a server that gets all of Gerbang's.
+    pub fn secrets(&self, inherited: &[(String, String)]) -> Secrets {
         let keys = self.principals.values().filter_map(|principal| principal.key.as_deref());
         let settings = self.servers.values().flat_map(|server| server.endpoint.settings());
+        let inherited = inherited.iter().filter(|_| self.servers.values().any(|server| server.endpoint.inherits()));
+        // `PWD` is the current folder, and a short value is a setting such as `MAX_TOKENS=4096`.
+        let inherited = inherited.filter(|(name, value)| name != "PWD" && value.len() >= 8);
+        let settings = settings.chain(inherited.map(|(name, value)| (name.as_str(), value.as_str())));
         let named = settings.filter(|(name, _)| redact::is_secret_name(name) || ends_in_key(name));
         Secrets::new(keys.chain(named.map(|(_, value)| value)).flat_map(redact::credentials))
     }
@@ -115,18 +130,14 @@ impl Default for Config {
             key_file: None,
             namespace: None,
             approvals: Approvals::default(),
+            budgets: Vec::new(),
             limits: Limits::default(),
             log: Log::default(),
+            notify: Notify::default(),
             serve: Serve::default(),
             principals: IndexMap::new(),
             servers: IndexMap::new(),
         }
-    }
-}
-
-impl Default for Approvals {
-    fn default() -> Self {
-        Self { wait: Duration::from_secs(45) }
     }
 }
 

@@ -1,15 +1,16 @@
 //! From a file's text to a checked [`Config`].
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::Path;
 
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::Config;
 use super::error::{ConfigError, Located};
 use super::expand::{Environment, expand_all};
+use super::{Approver, Config};
+use crate::nearest;
 
 /// How much of a config a command uses. It does not need the variables of the rest to be set, so an
 /// operator can read the log without holding the servers' credentials.
@@ -30,6 +31,7 @@ pub fn parse(text: &str, file: &Path, needs: Needs, environment: Environment<'_>
         *path = folder.join(&*path);
     }
     config.servers.values_mut().for_each(|server| server.endpoint.resolve_in(folder));
+    config.notify.resolve_in(folder);
     Ok(config)
 }
 
@@ -37,7 +39,7 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
     let mut document = DeTable::parse(text)?;
     for (key, value) in document.get_mut().iter_mut() {
         let needed_from = match key.get_ref().as_ref() {
-            "servers" => Needs::Servers,
+            "servers" | "notify" => Needs::Servers,
             "principals" | "serve" => Needs::Everything,
             _ => Needs::Store,
         };
@@ -59,10 +61,45 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
             "`store` must be the path of a SQLite file, such as \"gerbang.db\"",
         ));
     }
+    check_approvers(&config).map_err(|(path, message)| Located::at(place(&path), message))?;
+    check_budgets(&config, needs).map_err(|message| Located::at(place(&["budgets"]), message))?;
     if needs == Needs::Everything {
         check_keys(&config).map_err(|(name, message)| Located::at(place(&["principals", name, "key"]), message))?;
     }
     Ok(config)
+}
+
+/// A question for a role that nobody has could never be answered.
+fn check_approvers(config: &Config) -> Result<(), (Vec<&str>, String)> {
+    let mut approvers = vec![(vec!["approvals", "approver"], &config.approvals.approver)];
+    for (name, server) in &config.servers {
+        for (glob, settings) in server.tools.iter() {
+            let path = vec!["servers", name.as_str(), "tools", glob.as_str(), "approver"];
+            approvers.extend(settings.approver.as_ref().map(|approver| (path, approver)));
+        }
+    }
+    let roles = config.principals.values().flat_map(|principal| &principal.roles).map(String::as_str);
+    let valid: Vec<_> = ["caller", "operator"].into_iter().chain(roles.collect::<BTreeSet<_>>()).collect();
+    approvers.into_iter().try_for_each(|(path, approver)| match approver {
+        Approver::Role(role) if !valid.contains(&role.as_str()) => {
+            Err((path, nearest::unknown("approver", role, &valid) + ". A role must be in some principal's `roles`"))
+        }
+        _ => Ok(()),
+    })
+}
+
+fn check_budgets(config: &Config, needs: Needs) -> Result<(), String> {
+    let mut names = BTreeSet::new();
+    let servers: Vec<_> = config.servers.keys().map(|name| name.as_str()).collect();
+    config.budgets.iter().try_for_each(|shared| match &shared.server {
+        _ if !names.insert(&shared.name) => Err(format!("two budgets are named `{}`. Rename one", shared.name)),
+        Some(server) if needs != Needs::Store && !servers.contains(&server.as_str()) => Err(format!(
+            "the budget `{}` has an {}",
+            shared.name,
+            nearest::unknown("server", server.as_str(), &servers)
+        )),
+        _ => Ok(()),
+    })
 }
 
 fn check_keys(config: &Config) -> Result<(), (&str, String)> {

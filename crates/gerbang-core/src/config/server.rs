@@ -7,11 +7,12 @@ use http::{HeaderMap, HeaderValue, Uri};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::tool::ToolSettings;
-use super::values::{Glob, HeaderName, Scalar, some_duration};
+use super::tool::{ToolSettings, ToolTables};
+use super::values::{Glob, HeaderName, HttpUrl, Scalar, some_duration};
 use crate::digest::Digest;
 use crate::labels::{Data, Output};
 use crate::names::{ToolName, is_name_character};
+use crate::presets::Choice;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "ServerTable")]
@@ -26,8 +27,8 @@ pub struct ServerConfig {
     pub start_timeout: Duration,
     /// Labels for the whole server.
     defaults: ToolSettings,
-    /// From the loosest glob to exact names.
-    pub tools: Vec<(Glob, ToolSettings)>,
+    pub tools: ToolTables,
+    pub preset: Choice,
 }
 
 #[derive(Clone, Debug)]
@@ -57,7 +58,8 @@ impl ServerConfig {
             shared: false,
             start_timeout: Duration::from_secs(60),
             defaults: ToolSettings::default(),
-            tools: Vec::new(),
+            tools: ToolTables::default(),
+            preset: Choice::default(),
         }
     }
 
@@ -67,8 +69,7 @@ impl ServerConfig {
 
     /// Every table that matches the tool's upstream name, merged key by key.
     pub fn settings_for(&self, tool: &str) -> ToolSettings {
-        let matching = self.tools.iter().filter(|(glob, _)| glob.matches(tool));
-        matching.fold(self.defaults.clone(), |merged, (_, settings)| merged.overridden_by(settings))
+        self.tools.merged(tool, self.defaults.clone())
     }
 }
 
@@ -79,6 +80,10 @@ impl Endpoint {
             Self::Command { program, args, .. } => Digest::of(std::iter::once(program).chain(args)),
             Self::Url { url, .. } => Digest::of([url.to_string()]),
         }
+    }
+
+    pub(super) fn inherits(&self) -> bool {
+        matches!(self, Self::Command { inherit_env: true, .. })
     }
 
     /// Its variables or headers.
@@ -107,7 +112,7 @@ struct ServerTable {
     command: Option<Vec<Scalar>>,
     env: IndexMap<String, Scalar>,
     cwd: Option<PathBuf>,
-    url: Option<String>,
+    url: Option<HttpUrl>,
     headers: IndexMap<HeaderName, Scalar>,
     allow: Option<Vec<Glob>>,
     prefix: String,
@@ -118,7 +123,8 @@ struct ServerTable {
     output: Option<Output>,
     data: Option<Data>,
     outbound: Option<bool>,
-    tools: IndexMap<String, ToolSettings>,
+    tools: ToolTables,
+    preset: Choice,
 }
 
 impl TryFrom<ServerTable> for ServerConfig {
@@ -131,7 +137,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             (None, Some(_)) if !table.env.is_empty() || table.cwd.is_some() => {
                 Err("`env` and `cwd` go with `command`. A `url` takes `headers`")?
             }
-            (None, Some(url)) => url_endpoint(url.trim(), table.headers)?,
+            (None, Some(url)) => url_endpoint(url.0, table.headers)?,
             (Some(_), Some(_)) => Err("this server has both `command` and `url`. Keep one")?,
             (None, None) => {
                 Err("this server needs `command = [\"program\", \"argument\"]` or `url = \"https://…/mcp\"`")?
@@ -142,8 +148,6 @@ impl TryFrom<ServerTable> for ServerConfig {
             return Err(format!("clients reject the name `{name}`. Use at most 64 letters, digits, `_` or `-`"));
         }
         let separator = if table.prefix.ends_with(|c: char| c.is_ascii_alphanumeric()) { "_" } else { "" };
-        let mut tools: Vec<_> = table.tools.into_iter().map(|(name, settings)| (Glob::from(name), settings)).collect();
-        tools.sort_by_key(|(glob, _)| glob.precision());
         let plain = Self::new(endpoint);
         Ok(Self {
             allow: table.allow,
@@ -157,7 +161,8 @@ impl TryFrom<ServerTable> for ServerConfig {
                 outbound: table.outbound,
                 ..plain.defaults
             },
-            tools,
+            tools: table.tools,
+            preset: table.preset,
             ..plain
         })
     }
@@ -175,12 +180,7 @@ fn command_endpoint(
     Ok(Endpoint::Command { program, args: words.collect(), env, inherit_env: false, cwd: cwd.unwrap_or_default() })
 }
 
-fn url_endpoint(url: &str, configured: IndexMap<HeaderName, Scalar>) -> Result<Endpoint, String> {
-    let is_http = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
-    let url = url.parse().ok().filter(is_http).ok_or("`url` must be a URL that starts with http:// or https://")?;
-    if url.authority().is_some_and(|authority| authority.as_str().contains('@')) {
-        return Err("`url` holds a user name. Send credentials in `headers = { Authorization = \"…\" }`".into());
-    }
+fn url_endpoint(url: Uri, configured: IndexMap<HeaderName, Scalar>) -> Result<Endpoint, String> {
     let mut headers = HeaderMap::new();
     for (HeaderName(name), value) in configured {
         let mut value = HeaderValue::from_str(value.0.trim())

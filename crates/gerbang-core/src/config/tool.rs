@@ -6,10 +6,19 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::values::some_duration;
+use super::values::{Glob, OneOrMore, Pattern, some_count, some_duration};
+use super::{Approver, BreakerSettings, Budget};
+use crate::amount::Amount;
+use crate::gate::Gate;
 use crate::labels::{Data, Effect, Output};
 use crate::names::{ServerName, ToolName, is_name_character};
 use crate::wall;
+use crate::wording::Template;
+
+/// A server's or a preset's tables, from the loosest glob to exact names.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(from = "IndexMap<String, ToolSettings>")]
+pub struct ToolTables(Vec<(Glob, ToolSettings)>);
 
 /// What one table says, or several once merged. An absent key leaves the choice to a looser table.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -28,6 +37,21 @@ pub struct ToolSettings {
     pub repair: Option<bool>,
     pub validate: Option<bool>,
     pub args: IndexMap<String, ArgumentLimits>,
+    pub gate: Option<Gate>,
+    /// The argument that names a file which the tool would replace.
+    pub overwrites: Option<String>,
+    pub question: Option<Template>,
+    pub approver: Option<Approver>,
+    #[serde(deserialize_with = "some_duration")]
+    pub once: Option<Duration>,
+    pub key: Option<OneOrMore<String>>,
+    pub not_run: Option<OneOrMore<Pattern>>,
+    pub breaker: BreakerSettings,
+    pub limit: Option<OneOrMore<Budget>>,
+    pub cost: Option<Amount>,
+    pub polling: Option<bool>,
+    #[serde(deserialize_with = "some_count::<_, 1_000_000>")]
+    pub max_repeats: Option<usize>,
 }
 
 /// JSON Schema keywords, and Gerbang's own checks, for one argument.
@@ -46,6 +70,34 @@ pub enum Fallback {
     },
 }
 
+impl ToolTables {
+    pub fn iter(&self) -> impl Iterator<Item = &(Glob, ToolSettings)> {
+        self.0.iter()
+    }
+
+    /// Switches breakers and fallbacks off.
+    pub(super) fn ignore_failures(&mut self) {
+        self.0.insert(0, ("*".to_owned().into(), ToolSettings::default()));
+        for (_, settings) in &mut self.0 {
+            (settings.breaker, settings.fallback) = (BreakerSettings::off(), None);
+        }
+    }
+
+    /// Every table that matches the tool, merged key by key over `loosest`.
+    pub fn merged(&self, tool: &str, loosest: ToolSettings) -> ToolSettings {
+        let matching = self.iter().filter(|(glob, _)| glob.matches(tool));
+        matching.fold(loosest, |merged, (_, settings)| merged.overridden_by(settings))
+    }
+}
+
+impl From<IndexMap<String, ToolSettings>> for ToolTables {
+    fn from(tables: IndexMap<String, ToolSettings>) -> Self {
+        let mut tables: Vec<_> = tables.into_iter().map(|(name, settings)| (Glob::from(name), settings)).collect();
+        tables.sort_by_key(|(glob, _)| glob.precision());
+        Self(tables)
+    }
+}
+
 impl ToolSettings {
     pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(30))
@@ -56,7 +108,26 @@ impl ToolSettings {
         self.abandon.unwrap_or(Duration::from_secs(600)).max(self.timeout())
     }
 
-    pub(super) fn overridden_by(mut self, closer: &Self) -> Self {
+    /// The arguments that identify a call. If there are none, all do.
+    pub fn key(&self) -> &[String] {
+        self.key.as_ref().map_or(&[], |key| &key.0)
+    }
+
+    pub fn limits(&self) -> &[Budget] {
+        self.limit.as_ref().map_or(&[], |limits| &limits.0)
+    }
+
+    /// Whether the operator knows this error to mean that the tool did nothing.
+    pub fn means_not_run(&self, error: &str) -> bool {
+        self.not_run.iter().flat_map(|patterns| &patterns.0).any(|pattern| pattern.is_in(error))
+    }
+
+    /// `None` for a tool that is meant to be polled.
+    pub fn max_repeats(&self) -> Option<usize> {
+        (self.polling != Some(true)).then(|| self.max_repeats.unwrap_or(50))
+    }
+
+    pub(crate) fn overridden_by(mut self, closer: &Self) -> Self {
         for (name, limits) in &closer.args {
             self.args.entry(name.clone()).or_default().0.extend(limits.0.clone());
         }
@@ -72,6 +143,18 @@ impl ToolSettings {
             repair: closer.repair.or(self.repair),
             validate: closer.validate.or(self.validate),
             args: self.args,
+            gate: closer.gate.or(self.gate),
+            overwrites: closer.overwrites.clone().or(self.overwrites),
+            question: closer.question.clone().or(self.question),
+            approver: closer.approver.clone().or(self.approver),
+            once: closer.once.or(self.once),
+            key: closer.key.clone().or(self.key),
+            not_run: closer.not_run.clone().or(self.not_run),
+            breaker: self.breaker.overridden_by(closer.breaker),
+            limit: closer.limit.clone().or(self.limit),
+            cost: closer.cost.or(self.cost),
+            polling: closer.polling.or(self.polling),
+            max_repeats: closer.max_repeats.or(self.max_repeats),
         }
     }
 }

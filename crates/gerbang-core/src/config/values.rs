@@ -1,10 +1,11 @@
-//! The small value types of a config: durations, sizes, counts, globs and header names.
+//! The small value types of a config: durations, sizes, counts, globs, patterns, URLs and header names.
 
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::de::{Error, Visitor};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use wildmatch::WildMatch;
 
@@ -57,6 +58,12 @@ pub(super) fn count<'de, D: Deserializer<'de>, const MOST: usize>(deserializer: 
     let text = deserializer.deserialize_any(Text)?;
     let count = text.trim().parse().ok().filter(|count| (1..=MOST).contains(count));
     count.ok_or_else(|| D::Error::custom(format!("`{text}` is not a whole number from 1 to {MOST}")))
+}
+
+pub(super) fn some_count<'de, D: Deserializer<'de>, const MOST: usize>(
+    deserializer: D,
+) -> Result<Option<usize>, D::Error> {
+    count::<D, MOST>(deserializer).map(Some)
 }
 
 /// A string, or a number or boolean typed without its quotes.
@@ -137,5 +144,79 @@ impl FromStr for HeaderName {
 impl<'de> Deserialize<'de> for HeaderName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         crate::words::parse(deserializer)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct HttpUrl(pub http::Uri);
+
+impl TryFrom<String> for HttpUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_http = |url: &http::Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some();
+        let url = text
+            .trim()
+            .parse()
+            .ok()
+            .filter(is_http)
+            .ok_or("this must be a URL that starts with http:// or https://")?;
+        if url.authority().is_some_and(|authority| authority.as_str().contains('@')) {
+            return Err(
+                "this URL holds a user name. A server takes credentials in `headers = { Authorization = \"…\" }`",
+            );
+        }
+        Ok(Self(url))
+    }
+}
+
+/// A regular expression.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(fancy_regex::Regex);
+
+impl Pattern {
+    /// A search that takes too much work finds nothing.
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.is_match(text).unwrap_or(false)
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        fancy_regex::Regex::new(&text).map(Self).map_err(|error| format!("this is not a regular expression: {error}"))
+    }
+}
+
+/// A list, or one item typed without its brackets.
+#[derive(Clone, Debug)]
+pub struct OneOrMore<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self(Vec::new()))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMore<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list in [brackets]")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(vec![T::deserialize(StrDeserializer::new(text))?]))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Self, A::Error> {
+        Ok(Self(vec![T::deserialize(MapAccessDeserializer::new(table))?]))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list)).map(Self)
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod tokens;
 pub use canonical::canonical;
 pub use object::Object;
 use serde::Serialize;
+use serde_json::Value;
 pub use serde_json::value::RawValue;
 pub use strict::{Malformed, parse};
 
@@ -48,4 +49,19 @@ pub fn pointer_keys(pointer: &str) -> impl DoubleEndedIterator<Item = String> {
         .into_iter()
         .flat_map(|keys| keys.split('/'))
         .map(|key| key.replace("~1", "/").replace("~0", "~"))
+}
+
+/// The values at a dotted path such as `items.price`, through any arrays on the way. Case is ignored, because some
+/// servers ignore it too.
+pub fn at_path<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
+    let in_field = |(key, field): (&String, &'a Value)| match path.split_once('.') {
+        _ if key.eq_ignore_ascii_case(path) => vec![field],
+        Some((first, rest)) if key.eq_ignore_ascii_case(first) => at_path(field, rest),
+        _ => Vec::new(),
+    };
+    match value {
+        Value::Array(items) => items.iter().flat_map(|item| at_path(item, path)).collect(),
+        Value::Object(fields) => fields.iter().flat_map(in_field).collect(),
+        _ => Vec::new(),
+    }
 }

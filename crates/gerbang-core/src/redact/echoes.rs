@@ -1,6 +1,7 @@
 //! Removes known secrets wherever a text repeats them.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
@@ -17,6 +18,33 @@ const MOST_ECHO_BYTES: usize = 64 * 1024;
 /// A set of secret values to remove from text.
 #[derive(Clone, Default)]
 pub struct Secrets(Option<AhoCorasick>);
+
+/// The secrets of the latest calls, which a server may print outside any answer.
+#[derive(Default)]
+pub struct RecentSecrets {
+    newest_first: VecDeque<String>,
+    /// Built when it is needed, which is far less often than a secret is sent.
+    built: Option<Secrets>,
+}
+
+impl RecentSecrets {
+    const MOST: usize = 256;
+
+    pub fn add(&mut self, values: Vec<String>) {
+        for value in values.into_iter().take(Self::MOST).filter(|value| value.len() <= MOST_ECHO_BYTES) {
+            match self.newest_first.iter().position(|known| *known == value) {
+                Some(index) => _ = self.newest_first.remove(index),
+                None => self.built = None,
+            }
+            self.newest_first.push_front(value);
+        }
+        self.newest_first.truncate(Self::MOST);
+    }
+
+    pub fn secrets(&mut self) -> &Secrets {
+        self.built.get_or_insert_with(|| Secrets::new(self.newest_first.iter().cloned()))
+    }
+}
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {

@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
-pub use echoes::Secrets;
+pub use echoes::{RecentSecrets, Secrets};
 use edit::Edit;
 
 use crate::json::tokens::{Kind, Token, Tokens};
@@ -73,6 +73,13 @@ pub fn carries_marker(json: &RawValue) -> bool {
 /// Replaces the values that stand under secret names, and adds them to `found`.
 pub fn by_name(json: &RawValue, found: &mut Vec<String>) -> Json {
     named(json.get(), found, 0).map_or_else(|| json.to_owned(), into_json)
+}
+
+/// The values that stand under secret names.
+pub fn secrets_in(json: &RawValue) -> Vec<String> {
+    let mut found = Vec::new();
+    named(json.get(), &mut found, 0);
+    found
 }
 
 /// The changed text, or `None` if it holds no secret.

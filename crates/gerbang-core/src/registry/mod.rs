@@ -1,5 +1,6 @@
 //! Every tool that Gerbang knows, under the name it is offered by.
 
+mod lint;
 mod naming;
 mod tool;
 
@@ -8,9 +9,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 pub use naming::{Wanted, offered_names};
+use serde::{Deserialize, Serialize};
 pub use tool::Tool;
 
-use crate::config::{Config, Fallback, Profile, ServerConfig, tool_key};
+use crate::config::{Config, Profile, ServerConfig};
+use crate::gate::{CONFIRM_TOOL, Gate, confirm_definition};
 use crate::json::Object;
 use crate::names::{ServerName, ToolName};
 use crate::nearest::nearest;
@@ -18,6 +21,14 @@ use crate::outcome::{Refusal, Status};
 
 /// A server's tool definitions, in the order it lists them.
 pub type Catalog = Arc<[Object]>;
+
+/// What a server said of itself when it last answered.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listing {
+    /// The name that it states, by which a preset may know it.
+    pub name: Option<Arc<str>>,
+    pub tools: Catalog,
+}
 
 #[derive(Default)]
 pub struct Registry {
@@ -29,14 +40,14 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// `catalogs` has an entry for each of the config's servers: `None` for one that has never answered.
-    pub fn build(config: &Config, catalogs: &[Option<Catalog>]) -> Self {
+    /// `listings` has an entry for each of the config's servers: `None` for one that has never answered.
+    pub fn build(config: &Config, listings: &[Option<Listing>]) -> Self {
         let mut registry = Self::default();
         let mut offered = Vec::new();
-        for ((name, server), catalog) in config.servers.iter().zip(catalogs) {
-            let Some(catalog) = catalog else { continue };
-            let tools = registry.read_catalog(config, name, server, catalog);
-            registry.check_settings(name, server, &tools);
+        for ((name, server), listing) in config.servers.iter().zip(listings) {
+            let Some(listing) = listing else { continue };
+            let tools = registry.read_listing(config, name, server, listing);
+            registry.warnings.extend(lint::server(name, server, &tools));
             for tool in tools {
                 match tool.allowed || config.profile == Profile::Observe {
                     true => offered.push((name, server, tool)),
@@ -45,12 +56,12 @@ impl Registry {
             }
         }
         let wanted: Vec<_> =
-            offered.iter().map(|(name, server, tool)| (*name, wanted_name(server, &tool.name))).collect();
+            offered.iter().map(|(name, server, tool)| (*name, wanted_name(name, server, &tool.name))).collect();
         for ((_, _, tool), name) in offered.into_iter().zip(offered_names(&wanted)) {
             registry.offered.insert(name.clone(), Arc::new(tool.named(name)));
         }
-        if catalogs.iter().all(Option::is_some) {
-            registry.check_fallbacks();
+        if listings.iter().all(Option::is_some) {
+            registry.warnings.extend(lint::whole(config, &registry));
         }
         registry
     }
@@ -61,6 +72,13 @@ impl Registry {
 
     pub fn find(&self, name: &str) -> Option<&Arc<Tool>> {
         self.offered.get(name)
+    }
+
+    /// The answer to `tools/list`. The built-in tool is in it if any call could be held or replayed.
+    pub fn list(&self, profile: Profile) -> Object {
+        let may_be_held = |tool: &Arc<Tool>| !tool.labels.is_read() || matches!(tool.gate(), Gate::Confirm | Gate::Ask);
+        let confirm = (profile != Profile::Observe && self.tools().any(may_be_held)).then(confirm_definition);
+        Object::new().with("tools", &self.tools().map(|tool| &tool.definition).chain(&confirm).collect::<Vec<_>>())
     }
 
     /// Why there is no tool to call. The model's text is the same whether the tool is hidden or does not exist.
@@ -76,19 +94,20 @@ impl Registry {
         }
     }
 
-    fn read_catalog(
+    fn read_listing(
         &mut self,
         config: &Config,
         name: &ServerName,
         server: &ServerConfig,
-        catalog: &Catalog,
+        listing: &Listing,
     ) -> Vec<Tool> {
+        let preset = server.preset.pick(&server.endpoint, listing.name.as_deref());
         let mut seen = HashSet::new();
         let mut tools = Vec::new();
-        for definition in catalog.iter() {
+        for definition in listing.tools.iter() {
             match definition.get::<ToolName>("name") {
                 Some(tool) if seen.insert(tool.clone()) => {
-                    tools.push(Tool::new(name, server, tool, definition.clone(), config.limits.nesting));
+                    tools.push(Tool::new(name, server, preset, tool, definition.clone(), config.limits.nesting));
                 }
                 Some(tool) => self.warnings.push(format!("{name} lists `{tool}` twice. The first is used")),
                 None => self.warnings.push(format!("{name} lists a tool with no usable name. It is left out")),
@@ -96,47 +115,18 @@ impl Registry {
         }
         tools
     }
-
-    fn check_settings(&mut self, name: &ServerName, server: &ServerConfig, tools: &[Tool]) {
-        let names = || tools.iter().map(|tool| tool.name.as_str());
-        let allow = server.allow.iter().flatten().map(|glob| ("allow", glob.clone()));
-        let tables = server.tools.iter().map(|(glob, _)| ("tools", glob.clone()));
-        let renames = server.rename.keys().map(|old| ("rename", old.clone().into()));
-        for (key, glob) in allow.chain(tables).chain(renames) {
-            // Tables also set the deadlines of reads such as `resources/read`.
-            if !names().any(|tool| glob.matches(tool)) && !glob.as_str().contains('/') && glob.as_str() != "*" {
-                let hint = nearest(glob.as_str(), names()).map(|tool| format!(". Did you mean `{tool}`?"));
-                let hint = hint.unwrap_or_default();
-                self.warnings
-                    .push(format!("servers.{name}.{key} names `{}`, which matches no tool{hint}", glob.as_str()));
-            }
-        }
-    }
-
-    fn check_fallbacks(&mut self) {
-        for tool in self.offered.values() {
-            let trouble = match &tool.settings.fallback {
-                Some(Fallback::Tool { tool: other, .. }) if !self.offered.contains_key(other) => {
-                    format!("no tool `{other}` is on offer")
-                }
-                Some(Fallback::Value(_)) if !tool.labels.is_read() => {
-                    "a value never stands in for a write. If it is a read, set `effect = \"read\"`".into()
-                }
-                Some(Fallback::Value(value)) if !tool.fits_output(Some(value)) => {
-                    "it does not fit the tool's outputSchema".into()
-                }
-                _ => continue,
-            };
-            self.warnings
-                .push(format!("{}.fallback is not used: {trouble}", tool_key(&tool.server, tool.upstream.as_str())));
-        }
-    }
 }
 
-/// The name that a tool gets unless another has it.
-fn wanted_name(server: &ServerConfig, upstream: &ToolName) -> Wanted {
-    match server.rename.get(upstream.as_str()) {
+/// The name that a tool gets unless another has it. No server can have the built-in tool's.
+fn wanted_name(name: &ServerName, server: &ServerConfig, upstream: &ToolName) -> Wanted {
+    let wanted = match server.rename.get(upstream.as_str()) {
         Some(name) => Wanted::Chosen(name.clone()),
         None => Wanted::prefixed(&server.prefix, upstream),
+    };
+    match &wanted {
+        Wanted::Chosen(own) | Wanted::Default(own) if own.as_str() == CONFIRM_TOOL => {
+            Wanted::prefixed(&format!("{name}_"), own)
+        }
+        _ => wanted,
     }
 }

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::config::{ServerConfig, ToolSettings, tool_key};
+use crate::gate::Gate;
 use crate::json::{Object, RawValue};
 use crate::labels::{Effect, Labels};
 use crate::names::{ServerName, ToolName};
 use crate::outcome::{Refusal, Status};
+use crate::presets::Preset;
 use crate::redact;
 use crate::wall::{self, Checked, Fault, Problem, Wall};
 
@@ -22,6 +24,7 @@ pub struct Tool {
     pub definition: Object,
     pub labels: Labels,
     pub settings: Arc<ToolSettings>,
+    pub preset: Option<&'static Preset>,
     pub allowed: bool,
     pub wall: Wall,
 }
@@ -30,18 +33,25 @@ impl Tool {
     pub fn new(
         server: &ServerName,
         config: &ServerConfig,
+        preset: Option<&'static Preset>,
         upstream: ToolName,
         definition: Object,
         nesting: usize,
     ) -> Self {
         let own_table = config.tools.iter().find(|(glob, _)| glob.as_str() == upstream.as_str());
         let must_exist = own_table.into_iter().flat_map(|(_, settings)| settings.args.keys().cloned()).collect();
-        let settings = Arc::new(config.settings_for(upstream.as_str()));
+        let configured = config.settings_for(upstream.as_str());
+        let mut shipped = preset.map(|preset| preset.settings_for(upstream.as_str())).unwrap_or_default();
+        let labels = Labels::resolve(&configured, &shipped, &definition.get("annotations").unwrap_or_default());
+        // The operator's own gate is the last word.
+        shipped.overwrites.take_if(|_| configured.gate.is_some());
+        let settings = Arc::new(shipped.overridden_by(&configured));
         let schema = definition.get::<Option<&RawValue>>("inputSchema").flatten().map(RawValue::to_owned);
         Self {
             name: upstream.clone(),
             server: server.clone(),
-            labels: Labels::resolve(&settings, &definition.get("annotations").unwrap_or_default()),
+            labels,
+            preset,
             allowed: config.allows(upstream.as_str()),
             wall: Wall::new(schema, settings.clone(), must_exist, nesting),
             upstream,
@@ -52,15 +62,17 @@ impl Tool {
 
     /// Stands for a request such as `resources/read`, which goes through the pipeline as a read.
     pub fn read(server: &ServerName, config: &ServerConfig, method: &str, nesting: usize) -> Self {
-        let ToolSettings { output, data, timeout, .. } = config.settings_for(method);
-        let settings =
-            Arc::new(ToolSettings { effect: Some(Effect::Read), output, data, timeout, ..ToolSettings::default() });
+        let ToolSettings { output, data, timeout, breaker, .. } = config.settings_for(method);
+        // Applications make these requests, and may repeat them as often as they like.
+        let (effect, polling) = (Some(Effect::Read), Some(true));
+        let settings = Arc::new(ToolSettings { effect, output, data, timeout, breaker, polling, ..Default::default() });
         Self {
             name: ToolName::lossy(method),
             server: server.clone(),
             upstream: ToolName::lossy(method),
             definition: Object::new(),
-            labels: Labels::resolve(&settings, &Object::new()),
+            labels: Labels::resolve(&settings, &ToolSettings::default(), &Object::new()),
+            preset: None,
             allowed: true,
             wall: Wall::new(None, settings.clone(), Vec::new(), nesting),
             settings,
@@ -77,6 +89,12 @@ impl Tool {
     /// The dotted key of one of this tool's settings.
     pub fn key(&self, setting: &str) -> String {
         format!("{}.{setting}", tool_key(&self.server, self.upstream.as_str()))
+    }
+
+    /// The gate for any arguments. Some may meet a stricter one.
+    pub fn gate(&self) -> Gate {
+        let by_effect = if self.labels.effect.value == Effect::Destructive { Gate::Ask } else { Gate::Allow };
+        self.settings.gate.unwrap_or(by_effect)
     }
 
     /// Repairs and validates arguments. The refusal lists every fault.
@@ -136,6 +154,10 @@ impl Tool {
                 (None, "redacted") => {
                     ("redaction".into(), "The caller must send the real value, or leave it out.".into())
                 }
+                (None, "too_costly") => (
+                    "schema".into(),
+                    format!("The schema is too costly to check. `{} = false` skips it.", self.key("validate")),
+                ),
                 (None, _) => {
                     let off = self.key("validate");
                     (

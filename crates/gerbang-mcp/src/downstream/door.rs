@@ -15,6 +15,7 @@ use super::{Request, Service, notices};
 use crate::caller::Route;
 use crate::peer::{Frame, Outlet};
 use crate::protocol::{self as p, Era};
+use crate::wire::delivery::Slip;
 use crate::wire::message::{self, Invalid, Message};
 use crate::{Caller, Client, ParamHeaders, Peer, Reply};
 
@@ -70,7 +71,7 @@ impl Door {
         };
         Some(match accepted {
             Ok(accepted) => Box::pin(self.clone().serve(accepted, outlet)),
-            Err(Invalid { id, error }) => Box::pin(async move { outlet.respond(&id, Err(error)).await }),
+            Err(Invalid { id, error }) => Box::pin(async move { outlet.respond(&id, Err(error), None).await }),
         })
     }
 
@@ -93,15 +94,18 @@ impl Door {
         };
         let work: Vec<_> = members.iter().filter_map(receive).collect();
         let gather = async move {
-            let mut responses = Vec::new();
+            let (mut responses, mut slips) = (Vec::new(), Vec::new());
             while let Some(frame) = frames.recv().await {
                 match frame {
                     Frame::Message(message) => _ = outlet.send(message).await,
-                    Frame::Response(response, _) => responses.push(response),
+                    Frame::Response(response, _, own) => {
+                        responses.push(response);
+                        slips.extend(own);
+                    }
                 }
             }
             if !responses.is_empty() {
-                outlet.finish([b"[", &responses.join(&b","[..])[..], b"]"].concat(), None).await;
+                outlet.finish([b"[", &responses.join(&b","[..])[..], b"]"].concat(), None, slips).await;
             }
         };
         (!work.is_empty())
@@ -119,8 +123,9 @@ impl Door {
                 peer.answer(&id, reply.unwrap_or_else(|| Err(RpcError::internal("The client's answer was malformed"))));
             }
             (Message::Notification { method, params }, _) if method == p::CANCELLED => {
-                let running = params.raw("requestId").and_then(|id| peer.running.lock().remove(id.get()));
-                running.iter().for_each(CancellationToken::cancel);
+                let id = params.raw("requestId").map_or("", RawValue::get);
+                peer.running.lock().remove(id).iter().for_each(CancellationToken::cancel);
+                peer.answered.lock().cancel(id);
             }
             (Message::Notification { method, .. }, Some(client)) if method == p::ROOTS_CHANGED => {
                 tokio::spawn(async move { service.roots_changed(&client).await });
@@ -145,6 +150,7 @@ impl Door {
                 () = outlet.closed(), if era == Era::Modern => {}
             }
         };
+        let mut slip = None;
         let reply = match (era, request.method.as_str()) {
             (Era::Modern, "subscriptions/listen") => tokio::select! {
                 error = Box::pin(notices::listen(&*self.service, &client, &id, &request.params, &outlet)) => Some(Err(error)),
@@ -157,15 +163,22 @@ impl Door {
                 "initialize" | "ping" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe",
             ) => Some(Box::pin(self.about_connection(&client, &request)).await),
             _ => match self.work_for(request, client, route) {
-                Ok(work) => self.lot.drive(work, given_up).await,
+                Ok(work) => self.lot.drive(work, given_up).await.map(|(reply, own)| {
+                    slip = own;
+                    reply
+                }),
                 Err(error) => Some(Err(error)),
             },
         };
         if let Some(peer) = peer {
+            // In this order, so that a cancellation finds the request in one place or the other.
+            slip.iter().for_each(|slip| peer.answered.lock().add(id.get(), slip.clone()));
             peer.running.lock().remove(id.get());
         }
-        if let Some(reply) = reply.filter(|_| !cancel.is_cancelled()) {
-            outlet.respond(&id, if era == Era::Modern { for_modern(reply, is_cacheable) } else { reply }).await;
+        match reply.filter(|_| !cancel.is_cancelled()) {
+            Some(reply) if era == Era::Modern => outlet.respond(&id, for_modern(reply, is_cacheable), slip).await,
+            Some(reply) => outlet.respond(&id, reply, slip).await,
+            None => slip.iter().for_each(Slip::void),
         }
     }
 

@@ -16,6 +16,7 @@ use tokio::task::AbortHandle;
 use super::{Request, Service};
 use crate::caller::{ANSWER_WITHIN, Question, Route};
 use crate::protocol::Era;
+use crate::wire::delivery::Slip;
 use crate::{Caller, Client, Reply, random_token};
 
 /// Tells these states from those of calls that the pipeline suspended.
@@ -77,19 +78,24 @@ impl Subject {
 
 impl Lot {
     /// Runs the work until it has a reply or a question for the client. `None` if the client gives up first.
-    pub async fn drive(self: &Arc<Self>, mut work: Work, given_up: impl Future<Output = ()>) -> Option<Reply> {
+    pub async fn drive(
+        self: &Arc<Self>,
+        mut work: Work,
+        given_up: impl Future<Output = ()>,
+    ) -> Option<(Reply, Option<Slip>)> {
         let (caller, mut given_up) = (work.caller.clone(), pin!(given_up));
         let reply = tokio::select! {
-            biased;
-            reply = &mut work.reply => Some(reply),
-            () = &mut given_up => {
-                caller.reroute(Route::default());
-                caller.cancellation().cancel();
-                _ = work.reply.await;
-                None
-            }
-            questions = caller.questions() => Some(self.park(work, questions)),
-        };
+                   biased;
+                   reply = &mut work.reply => Some((reply, caller.take_receipt().map(Slip::new))),
+                   () = &mut given_up => {
+                       caller.reroute(Route::default());
+                       caller.cancellation().cancel();
+                       _ = work.reply.await;
+        caller.take_receipt().iter().for_each(|receipt| receipt.missed());
+                       None
+                   }
+                   questions = caller.questions() => Some((self.park(work, questions), None)),
+               };
         caller.reroute(Route::default());
         reply
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gerbang_core::json::Object;
-use gerbang_core::registry::Catalog;
+use gerbang_core::registry::Listing;
 use gerbang_core::rpc::METHOD_NOT_FOUND;
 use gerbang_core::text::clip;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -45,14 +45,16 @@ pub(super) async fn keep_current(shared: &Shared, connection: &Arc<Connection>) 
         if unlisted != shared.state.borrow().unlisted {
             shared.spec.observer.event(&unlisted.as_ref().map_or("up again".into(), |cause| format!("down: {cause}")));
         }
+        let name = connection.description().and_then(|description| description.info.get("name"));
         let known = shared.state.borrow().catalog.clone();
-        let changed = fetched.ok().map(Catalog::from).filter(|tools| known.is_none_or(|known| !is_same(&known, tools)));
+        let changed = fetched.ok().map(|tools| Listing { name, tools: tools.into() });
+        let changed = changed.filter(|listing| known.is_none_or(|known| !is_same(&known, listing)));
         let mut seen = false;
         shared.state.send_modify(|state| {
             (state.catalog, state.unlisted) = (changed.clone().or(state.catalog.take()), unlisted);
             (state.listed, state.listed_at, seen) = (wanted, Some(Instant::now()), state.seen);
         });
-        changed.iter().for_each(|tools| shared.spec.observer.catalog(tools));
+        changed.iter().for_each(|listing| shared.spec.observer.catalog(listing));
         if announced || (changed.is_some() && seen) {
             shared.broadcast(TOOLS_CHANGED, &Object::new());
         }
@@ -60,8 +62,10 @@ pub(super) async fn keep_current(shared: &Shared, connection: &Arc<Connection>) 
     }
 }
 
-fn is_same(known: &[Object], fetched: &[Object]) -> bool {
-    known.len() == fetched.len() && known.iter().zip(fetched).all(|(a, b)| a.to_json().get() == b.to_json().get())
+fn is_same(known: &Listing, fetched: &Listing) -> bool {
+    let mut pairs = known.tools.iter().zip(fetched.tools.iter());
+    (&known.name, known.tools.len()) == (&fetched.name, fetched.tools.len())
+        && pairs.all(|(a, b)| a.to_json().get() == b.to_json().get())
 }
 
 impl Connection {

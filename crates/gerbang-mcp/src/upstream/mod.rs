@@ -20,7 +20,7 @@ pub use exchange::Outgoing;
 use gerbang_core::config::{Endpoint, Limits};
 use gerbang_core::json::Object;
 use gerbang_core::names::ServerName;
-use gerbang_core::registry::Catalog;
+use gerbang_core::registry::Listing;
 use parking_lot::Mutex;
 use subscription::Subscription;
 use tokio::sync::{Notify, mpsc, watch};
@@ -42,7 +42,7 @@ pub struct Spec {
     pub hello: Arc<Hello>,
     pub audience: Audience,
     /// The tools that it had when it was last reached.
-    pub remembered: Option<Catalog>,
+    pub remembered: Option<Listing>,
     pub observer: Arc<dyn Observer>,
 }
 
@@ -60,7 +60,7 @@ pub trait Observer: Send + Sync {
     /// It failed, came back, or broke the protocol.
     fn event(&self, note: &str);
     fn stderr(&self, line: &str);
-    fn catalog(&self, tools: &Catalog);
+    fn catalog(&self, listing: &Listing);
 }
 
 /// A server that is kept running until this is dropped.
@@ -82,7 +82,7 @@ struct State {
     phase: Phase,
     /// Attempts to connect that have ended, well or badly.
     attempts: u64,
-    catalog: Option<Catalog>,
+    catalog: Option<Listing>,
     /// The catalog is current once `listed` has caught up with `wanted`.
     wanted: u64,
     listed: u64,
@@ -140,7 +140,7 @@ impl Upstream {
         &self.0.spec.name
     }
 
-    pub fn catalog(&self) -> Option<Catalog> {
+    pub fn catalog(&self) -> Option<Listing> {
         self.0.state.borrow().catalog.clone()
     }
 

@@ -1,5 +1,6 @@
 //! Bytes on the wire, the same for clients and servers.
 
+pub mod delivery;
 pub mod headers;
 pub mod lines;
 pub mod message;

@@ -4,34 +4,39 @@ use std::str::FromStr;
 
 use async_trait::async_trait;
 use gerbang_core::json::{Json, RawValue};
-use gerbang_core::names::CallId;
+use gerbang_core::names::{CallId, ServerName};
+use gerbang_core::registry::Listing;
 use gerbang_core::time::Timestamp;
 use rusqlite::types::{Type, Value};
 use rusqlite::{Connection, Row, params_from_iter};
 
 use super::SqliteStore;
+use super::columns::Record;
 use crate::{CallRow, EventRow, Filter, History, Result, Sample};
 
 #[async_trait]
 impl History for SqliteStore {
     async fn calls(&self, filter: Filter, after: Option<CallId>, limit: usize) -> Result<Vec<CallRow>> {
-        self.read(move |sql| Query::page("*", &filter, after, limit).rows(sql, call_row)).await
+        self.query(move |sql| Query::page("*", &filter, after, limit).rows(sql, call_row)).await
     }
 
     async fn before_last(&self, filter: Filter, count: usize) -> Result<Option<CallId>> {
         let query = Query::calls("call", &filter).then("ORDER BY call DESC LIMIT 1 OFFSET ?", number(count));
-        self.read(move |sql| Ok(query.rows(sql, |row| required(row, "call"))?.pop())).await
+        self.query(move |sql| Ok(query.rows(sql, |row| required(row, "call"))?.pop())).await
     }
 
     async fn end(&self) -> Result<i64> {
-        self.read(|sql| sql.query_row("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get(0))).await
+        self.query(|sql| sql.query_row("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get(0))).await
     }
 
     async fn changed(&self, filter: Filter, position: i64, end: i64) -> Result<Vec<CallRow>> {
         let query = Query::calls("*", &filter)
-            .then("AND call IN (SELECT call FROM events WHERE kind IN ('answered', 'late') AND seq > ?", Some(position))
+            .then(
+                "AND call IN (SELECT call FROM events WHERE kind IN ('answered', 'held', 'late') AND seq > ?",
+                Some(position),
+            )
             .then("AND seq <= ?) ORDER BY call", Some(end));
-        self.read(move |sql| query.rows(sql, call_row)).await
+        self.query(move |sql| query.rows(sql, call_row)).await
     }
 
     async fn samples(&self, filter: Filter, after: Option<CallId>, limit: usize) -> Result<Vec<Sample>> {
@@ -46,18 +51,36 @@ impl History for SqliteStore {
                 detail: json(row, "detail")?,
             })
         };
-        self.read(move |sql| query.rows(sql, sample)).await
+        self.query(move |sql| query.rows(sql, sample)).await
     }
 
     async fn call(&self, call: CallId) -> Result<Option<(CallRow, Vec<EventRow>)>> {
-        self.read(move |sql| {
-            let id = || Some(call.to_string());
-            let row = Query::new("SELECT * FROM calls").then("WHERE call = ?", id()).rows(sql, call_row)?.pop();
-            let events =
-                Query::new("SELECT * FROM events").then("WHERE call = ? ORDER BY seq", id()).rows(sql, event_row)?;
+        self.query(move |sql| {
+            let query = Query::new("SELECT * FROM calls").then("WHERE call = ?", Some(call.to_string()));
+            let (row, events) = (query.rows(sql, call_row)?.pop(), events_of(sql, call)?);
             Ok(row.map(|row| (row, events)))
         })
         .await
+    }
+
+    async fn timelines(
+        &self,
+        filter: Filter,
+        after: Option<CallId>,
+        limit: usize,
+    ) -> Result<Vec<(CallRow, Vec<EventRow>)>> {
+        self.query(move |sql| {
+            let rows = Query::page("*", &filter, after, limit).rows(sql, call_row)?;
+            rows.into_iter().map(|row| events_of(sql, row.call).map(|events| (row, events))).collect()
+        })
+        .await
+    }
+
+    async fn listings(&self, namespace: Option<String>) -> Result<Vec<(ServerName, Listing)>> {
+        let find = "SELECT server, listing FROM catalogs JOIN namespaces ON id = namespace
+                    WHERE coalesce(name = ?, true) ORDER BY catalogs.rowid DESC";
+        let rows = self.read(move |tx| tx.all::<(String, Record<Listing>)>(find, [namespace])).await?;
+        Ok(rows.into_iter().map(|(server, listing)| (ServerName::lossy(&server), listing.0)).collect())
     }
 
     async fn server_events(&self, filter: Filter, limit: usize) -> Result<Vec<EventRow>> {
@@ -67,7 +90,7 @@ impl History for SqliteStore {
             .then("AND server = ?", filter.server)
             .then("AND instr(detail, ?)", filter.containing)
             .then("ORDER BY call DESC LIMIT ?", number(limit));
-        self.read(move |sql| Ok(query.rows(sql, event_row)?.into_iter().rev().collect())).await
+        self.query(move |sql| Ok(query.rows(sql, event_row)?.into_iter().rev().collect())).await
     }
 }
 
@@ -91,7 +114,7 @@ impl Query {
             .then("AND conversation = ?", filter.conversation.clone())
             .then("AND server = ?", filter.server.clone())
             .then("AND tool GLOB ?", filter.tool.as_ref().map(|glob| glob.replace('[', "[[]")))
-            .then("AND status IN (SELECT value FROM json_each(?))", statuses)
+            .then("AND EXISTS (SELECT 1 FROM json_each(?) WHERE value IN (status, late))", statuses)
             .then("AND (status != ? OR detail -> 'would' IS NOT NULL)", filter.failed.then(|| "ok".to_owned()))
             .then("AND instr(arguments || coalesce(result, ''), ?)", filter.containing.clone())
     }
@@ -124,6 +147,10 @@ impl Query {
     }
 }
 
+fn events_of(sql: &Connection, call: CallId) -> rusqlite::Result<Vec<EventRow>> {
+    Query::new("SELECT * FROM events").then("WHERE call = ? ORDER BY seq", Some(call.to_string())).rows(sql, event_row)
+}
+
 fn number(count: usize) -> Option<i64> {
     Some(count.try_into().unwrap_or(i64::MAX))
 }
@@ -149,6 +176,7 @@ fn call_row(row: &Row<'_>) -> rusqlite::Result<CallRow> {
 fn event_row(row: &Row<'_>) -> rusqlite::Result<EventRow> {
     Ok(EventRow {
         time: Timestamp(row.get("time")?).to_string(),
+        at: Timestamp(row.get("time")?),
         kind: required(row, "kind")?,
         server: row.get("server")?,
         status: parsed(row, "status")?,
@@ -157,7 +185,7 @@ fn event_row(row: &Row<'_>) -> rusqlite::Result<EventRow> {
     })
 }
 
-pub(super) fn json(row: &Row<'_>, column: &str) -> rusqlite::Result<Option<Json>> {
+fn json(row: &Row<'_>, column: &str) -> rusqlite::Result<Option<Json>> {
     row.get::<_, Option<String>>(column)?.map(|text| RawValue::from_string(text).map_err(unreadable)).transpose()
 }
 

@@ -1,7 +1,17 @@
 //! The embedded store: one SQLite file, which any number of gateways on one machine may share.
 
+mod admit;
+mod budgets;
+mod claims;
+mod columns;
+mod desk;
 mod history;
+mod ledger;
 mod open;
+mod outbox;
+mod questions;
+mod switches;
+mod tickets;
 mod tx;
 mod writer;
 
@@ -10,21 +20,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gerbang_core::digest::Digest;
-use gerbang_core::event::Event;
-use gerbang_core::json::Json;
-use gerbang_core::names::CallId;
+use columns::Record;
+use gerbang_core::ledger::{Kept, Question};
+use gerbang_core::names::Principal;
+use gerbang_core::registry::Listing;
 use gerbang_core::time::Timestamp;
 pub use open::FORMAT_VERSION;
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
+use switches::Watch;
 use tx::Tx;
-use writer::Durability::{self, Disk, Process};
 use writer::{Context, Writer};
 
+use crate::Durability::{self, Disk, Process};
 use crate::error::Fault;
 use crate::vault::Vault;
-use crate::{CatalogOwner, Result, Store};
+use crate::{Clock, Letter, ListingOwner, Result, Store};
 
 /// Where a store is, and which part of it is ours.
 #[derive(Clone, Debug)]
@@ -35,24 +46,57 @@ pub struct Location {
 }
 
 pub struct SqliteStore {
-    path: PathBuf,
-    namespace: i64,
+    common: Arc<Common>,
     writer: Writer,
     /// Reads never wait for the writer.
     reader: Arc<Mutex<Connection>>,
+    watch: Mutex<Watch>,
+}
+
+/// What every transaction needs.
+struct Common {
+    path: PathBuf,
+    namespace: i64,
+    vault: Vault,
+    clock: Arc<dyn Clock>,
+    origin: Timestamp,
+}
+
+impl Common {
+    fn now(&self) -> Timestamp {
+        self.origin.plus(self.clock.uptime())
+    }
 }
 
 impl SqliteStore {
     /// Creates the store if there is none, and migrates it if it is older. This blocks.
-    pub fn open(location: Location) -> Result<Self> {
-        let Location { path, key_file, namespace } = location;
+    pub fn open(location: Location, clock: Arc<dyn Clock>) -> Result<Self> {
+        Self::with_writer(location, clock, |connection, common| {
+            Writer::start(Context { connection, common, syncs: true })
+        })
+    }
+
+    /// A store for a rehearsal. It has no thread and never waits for the disk, so a run on it is quick, and the same
+    /// every time.
+    pub fn scratch(location: Location, clock: Arc<dyn Clock>) -> Result<Self> {
+        Self::with_writer(location, clock, |connection, common| {
+            Ok(Writer::inline(Context { connection, common, syncs: false }))
+        })
+    }
+
+    fn with_writer(
+        Location { path, key_file, namespace }: Location,
+        clock: Arc<dyn Clock>,
+        start: impl FnOnce(Connection, Arc<Common>) -> std::result::Result<Writer, Fault>,
+    ) -> Result<Self> {
         let open = || {
-            let connection = open::open(&path)?;
+            let mut connection = open::open(&path)?;
             let namespace = open::namespace_id(&connection, &namespace)?;
+            let origin = open::clock_origin(&mut connection, &*clock)?;
+            let common = Arc::new(Common { path: path.clone(), namespace, vault: Vault::new(key_file), clock, origin });
             let reader = Arc::new(Mutex::new(open::connect(&path)?));
-            let writer =
-                Writer::start(Context { connection, namespace, vault: Vault::new(key_file), path: path.clone() })?;
-            Ok(Self { path: path.clone(), namespace, writer, reader })
+            let watch = Mutex::new(Watch::new(open::connect(&path)?, &common)?);
+            Ok(Self { writer: start(connection, common.clone())?, common, reader, watch })
         };
         open().map_err(|fault: Fault| fault.at(&path))
     }
@@ -62,58 +106,76 @@ impl SqliteStore {
         durability: Durability,
         work: impl FnOnce(&Tx<'_>) -> std::result::Result<T, Fault> + Send + 'static,
     ) -> Result<T> {
-        self.writer.transact(durability, work).await.map_err(|fault| fault.at(&self.path))
+        self.writer.transact(durability, work).await.map_err(|fault| fault.at(&self.common.path))
     }
 
     async fn read<T: Send + 'static>(
         &self,
+        work: impl FnOnce(&Tx<'_>) -> std::result::Result<T, Fault> + Send + 'static,
+    ) -> Result<T> {
+        let (reader, common) = (self.reader.clone(), self.common.clone());
+        let work = move || work(&Tx::new(&reader.lock(), &common));
+        let done = if self.writer.is_inline() { Ok(work()) } else { tokio::task::spawn_blocking(work).await };
+        done.unwrap_or_else(|error| Err(Fault::Other(error.to_string()))).map_err(|fault| fault.at(&self.common.path))
+    }
+
+    async fn query<T: Send + 'static>(
+        &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let reader = self.reader.clone();
-        let done = tokio::task::spawn_blocking(move || query(&reader.lock()).map_err(Fault::from)).await;
-        done.unwrap_or_else(|error| Err(Fault::Other(error.to_string()))).map_err(|fault| fault.at(&self.path))
+        self.read(|tx| Ok(query(tx.sql)?)).await
     }
 }
 
+/// Upkeep looks before it writes, so that an idle gateway takes no lock.
 #[async_trait]
 impl Store for SqliteStore {
-    fn record(&self, event: Event) {
-        self.writer.record(event);
-    }
-
-    async fn room(&self) -> Result<()> {
-        self.writer.room().await.map_err(|fault| fault.at(&self.path))
-    }
-
-    async fn commit(&self, event: Event) -> Result<()> {
-        self.write(Disk, move |tx| tx.append(&[event])).await
-    }
-
-    async fn suspend(&self, event: Event, key: Digest, state: Vec<u8>, expires: Timestamp) -> Result<()> {
-        self.write(Disk, move |tx| tx.append(&[event]).and_then(|()| tx.seal(key, state, expires))).await
-    }
-
-    async fn resume(&self, key: Digest, taker: CallId, now: Timestamp) -> Result<Option<Vec<u8>>> {
-        self.write(Disk, move |tx| tx.take_sealed(key, taker, now)).await
-    }
-
-    async fn save_catalog(&self, owner: CatalogOwner, tools: Json) -> Result<()> {
-        self.write(Process, move |tx| tx.save_catalog(&owner, &tools)).await
-    }
-
-    async fn catalog(&self, owner: CatalogOwner) -> Result<Option<Json>> {
-        let namespace = self.namespace;
-        self.read(move |sql| {
-            let find =
-                "SELECT tools FROM catalogs WHERE namespace = ? AND server = ? AND principal = ? AND endpoint = ?";
-            let key = (namespace, owner.server.as_str(), owner.principal.as_str(), owner.endpoint.0);
-            Ok(sql.query_row(find, key, |row| history::json(row, "tools")).optional()?.flatten())
+    async fn save_listing(&self, owner: ListingOwner, listing: Listing) -> Result<()> {
+        self.write(Process, move |tx| {
+            let row =
+                (tx.namespace, owner.server.as_str(), owner.principal.as_str(), owner.endpoint.0, Record(listing));
+            tx.execute("INSERT OR REPLACE INTO catalogs VALUES (?, ?, ?, ?, ?)", row).map(drop)
         })
         .await
     }
 
-    async fn prune(&self, retain: Duration, now: Timestamp) -> Result<bool> {
-        self.write(Process, move |tx| tx.prune(retain, now)).await
+    async fn listing(&self, owner: ListingOwner) -> Result<Option<Listing>> {
+        self.read(move |tx| {
+            let find =
+                "SELECT listing FROM catalogs WHERE namespace = ? AND server = ? AND principal = ? AND endpoint = ?";
+            let key = (tx.namespace, owner.server.as_str(), owner.principal.as_str(), owner.endpoint.0);
+            Ok(tx.value::<Record<_>>(find, key)?.map(|listing| listing.0))
+        })
+        .await
+    }
+
+    async fn prune(&self, retain: Duration) -> Result<bool> {
+        self.write(Process, move |tx| tx.prune(retain)).await
+    }
+
+    async fn take_approved(&self, principal: Option<Principal>) -> Result<Vec<(Question, Kept)>> {
+        let whose = principal.clone();
+        if self.read(move |tx| tx.approved(whose.as_ref())).await?.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.write(Process, move |tx| tx.take_approved(principal.as_ref())).await
+    }
+
+    async fn take_letters(
+        &self,
+        channels: Vec<&'static str>,
+        gather: Duration,
+        patience: Duration,
+    ) -> Result<Vec<Letter>> {
+        let own = channels.clone();
+        if !self.read(move |tx| tx.has_post(&own, gather)).await? {
+            return Ok(Vec::new());
+        }
+        self.write(Process, move |tx| tx.take_letters(&channels, gather, patience)).await
+    }
+
+    async fn report_letter(&self, letter: Letter, failure: Option<String>) -> Result<()> {
+        self.write(Process, move |tx| tx.report_letter(&letter, failure)).await
     }
 
     async fn flush(&self) -> Result<()> {

@@ -6,8 +6,12 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use gerbang_core::ledger::steady::Mark;
+use gerbang_core::time::Timestamp;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 
+use super::columns::Record;
+use crate::Clock;
 use crate::error::Fault;
 
 /// Each takes the store from the format before it to its own. A released one is never edited.
@@ -41,9 +45,10 @@ pub(super) fn connect(path: &Path) -> Result<Connection, Fault> {
     let connection =
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
-    connection
-        .execute_batch("PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 67108864; PRAGMA fullfsync = ON")?;
+    connection.set_prepared_statement_cache_capacity(128);
+    connection.execute_batch(
+        "PRAGMA cache_size = -1024; PRAGMA journal_size_limit = 67108864; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY",
+    )?;
     Ok(connection)
 }
 
@@ -53,6 +58,22 @@ pub(super) fn namespace_id(connection: &Connection, name: &str) -> Result<i64, F
         connection.execute("INSERT OR IGNORE INTO namespaces (name) VALUES (?)", [name])?;
     }
     Ok(find()?)
+}
+
+/// The steady clock's origin. The first gateway after a boot sets it for all.
+pub(super) fn clock_origin(connection: &mut Connection, clock: &dyn Clock) -> Result<Timestamp, Fault> {
+    let last = |connection: &Connection| {
+        let record = connection.query_row("SELECT record FROM clock", [], |row| row.get::<_, Record<Mark>>(0));
+        Ok::<_, Fault>(record.optional()?.map(|mark| mark.0))
+    };
+    if let Some(mark) = last(connection)?.filter(|mark| mark.is_of_this_boot(&clock.read())) {
+        return Ok(mark.origin);
+    }
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let mark = Mark::following(last(&transaction)?, clock.read());
+    transaction.execute("INSERT OR REPLACE INTO clock VALUES (1, ?)", [Record(&mark)])?;
+    transaction.commit()?;
+    Ok(mark.origin)
 }
 
 /// SQLite gives its side files the main file's permissions.

@@ -1,29 +1,57 @@
-//! The statements that change a store.
+//! An open transaction, and the statements about the log.
 
 use std::time::Duration;
 
 use gerbang_core::digest::Digest;
 use gerbang_core::event::Event;
 use gerbang_core::json::RawValue;
+use gerbang_core::ledger::steady::Mark;
 use gerbang_core::names::CallId;
 use gerbang_core::time::{Timestamp, micros};
+use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
-use crate::CatalogOwner;
+use super::Common;
+use super::columns::{Id, Record};
+use crate::Sealed;
 use crate::error::Fault;
-use crate::vault::Vault;
+use crate::vault::BLIND_LEN;
 
-/// Keeps one pruning transaction short, so that calls do not wait behind it.
-const PRUNE_BATCH: i64 = 2000;
+/// Keeps one transaction of upkeep short, so that calls do not wait behind it.
+pub(super) const BATCH: i64 = 2000;
 
-/// An open transaction in one namespace.
+#[derive(Clone, Copy)]
 pub(super) struct Tx<'a> {
     pub sql: &'a Connection,
+    pub common: &'a Common,
     pub namespace: i64,
-    pub vault: &'a Vault,
+    /// On the steady clock.
+    pub now: Timestamp,
 }
 
-impl Tx<'_> {
+impl<'a> Tx<'a> {
+    pub fn new(sql: &'a Connection, common: &'a Common) -> Self {
+        Self { sql, common, namespace: common.namespace, now: common.now() }
+    }
+
+    /// For a row that another gateway on this store made.
+    pub fn within(self, namespace: i64) -> Self {
+        Self { namespace, ..self }
+    }
+
+    pub fn wall(&self) -> Timestamp {
+        self.common.clock.wall()
+    }
+
+    pub fn blind(&self, digest: Digest) -> Result<[u8; BLIND_LEN], Fault> {
+        self.common.vault.blind(self.namespace, digest)
+    }
+
+    /// The one column of the first row.
+    pub fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>, Fault> {
+        Ok(self.one::<(T,)>(sql, params)?.map(|row| row.0))
+    }
+
     pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize, Fault> {
         Ok(self.sql.prepare_cached(sql)?.execute(params)?)
     }
@@ -69,36 +97,58 @@ impl Tx<'_> {
         Ok(())
     }
 
-    pub fn seal(&self, key: Digest, state: Vec<u8>, expires: Timestamp) -> Result<(), Fault> {
-        let body = self.vault.seal(&key.0, state)?;
-        self.execute("INSERT OR IGNORE INTO sealed (key, expires, body) VALUES (?, ?, ?)", (key.0, expires.0, body))?;
-        Ok(())
+    pub fn seal(&self, Sealed { key, state, lifetime }: &Sealed) -> Result<(), Fault> {
+        let row = (key.0, self.now.plus(*lifetime).0, self.common.vault.seal(&key.0, state.clone())?);
+        self.execute("INSERT OR IGNORE INTO sealed (key, expires, body) VALUES (?, ?, ?)", row).map(drop)
     }
 
-    pub fn take_sealed(&self, key: Digest, taker: CallId, now: Timestamp) -> Result<Option<Vec<u8>>, Fault> {
+    pub fn take_sealed(&self, key: Digest, taker: CallId) -> Result<Option<Vec<u8>>, Fault> {
         let take =
             "UPDATE sealed SET taker = ?2 WHERE key = ?1 AND expires > ?3 AND coalesce(taker, ?2) = ?2 RETURNING body";
-        self.one(take, (key.0, taker.to_string(), now.0))?.map(|(body,)| self.vault.open(&key.0, body)).transpose()
+        self.value(take, (key.0, Id(taker), self.now.0))?.map(|body| self.common.vault.open(&key.0, body)).transpose()
     }
 
-    pub fn save_catalog(&self, owner: &CatalogOwner, tools: &RawValue) -> Result<(), Fault> {
-        let row = (self.namespace, owner.server.as_str(), owner.principal.as_str(), owner.endpoint.0, tools.get());
-        self.execute("INSERT OR REPLACE INTO catalogs VALUES (?, ?, ?, ?, ?)", row).map(drop)
+    /// Keeps the store's idea of the time fresh, for whoever opens it after a restart of the machine.
+    pub fn mark_time(&self) -> Result<(), Fault> {
+        let mark = Mark::new(self.common.origin, self.common.clock.read());
+        self.execute("UPDATE clock SET record = ?", [Record(&mark)]).map(drop)
     }
 
-    pub fn prune(&self, retain: Duration, now: Timestamp) -> Result<bool, Fault> {
+    pub fn prune(&self, retain: Duration) -> Result<bool, Fault> {
         let set_retention = "UPDATE namespaces SET retain_us = ?2 WHERE id = ?1 AND retain_us IS NOT ?2";
         self.execute(set_retention, (self.namespace, micros(retain)))?;
-        let expired = "DELETE FROM sealed WHERE rowid IN (SELECT rowid FROM sealed WHERE expires <= ? LIMIT ?)";
-        let mut most = self.execute(expired, (now.0, PRUNE_BATCH))?;
+        self.mark_time()?;
+        let mut most = self.forget_expired()?;
+        // A wall clock that jumps ahead must not empty the log.
+        let now = self.wall().min(self.now);
         for (namespace, retain_us) in
             self.all::<(i64, i64)>("SELECT id, retain_us FROM namespaces WHERE retain_us > 0", [])?
         {
-            let oldest_kept = CallId::first_at(Timestamp(now.0.saturating_sub(retain_us))).to_string();
+            let oldest_kept = Id(CallId::first_at(Timestamp(now.0.saturating_sub(retain_us))));
             let old =
                 "DELETE FROM events WHERE call IN (SELECT call FROM events WHERE call < ? AND namespace = ? LIMIT ?)";
-            most = most.max(self.execute(old, (oldest_kept, namespace, PRUNE_BATCH))?);
+            most = most.max(self.execute(old, (oldest_kept, namespace, BATCH))?);
         }
-        Ok(most as i64 >= PRUNE_BATCH)
+        Ok(most as i64 >= BATCH)
+    }
+
+    /// Rows whose end needs no event. Every query ignores them once they are due.
+    fn forget_expired(&self) -> Result<usize, Fault> {
+        let mut most = 0;
+        for (table, key, due) in [
+            ("sealed", "rowid", "expires"),
+            ("host_keys", "key", "due"),
+            ("tickets", "rowid", "due"),
+            ("spends", "call, meter", "due"),
+            ("switches", "rowid", "due"),
+            ("notices", "rowid", "due"),
+            ("hushes", "rowid", "due"),
+            ("letters", "rowid", "due"),
+        ] {
+            let delete =
+                format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {due} <= ? LIMIT ?)");
+            most = most.max(self.sql.execute(&delete, (self.now.0, BATCH))?);
+        }
+        Ok(most)
     }
 }

@@ -1,34 +1,32 @@
 //! The one thread that writes. Whatever is waiting when it wakes goes into one commit.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use gerbang_core::event::Event;
 use parking_lot::{Condvar, Mutex};
 use rusqlite::{Connection, TransactionBehavior};
 use tokio::sync::oneshot;
 
-use super::Tx;
 use super::open::BUSY_TIMEOUT;
+use super::{Common, Tx};
+use crate::Durability;
 use crate::error::Fault;
-use crate::vault::Vault;
 
 /// How long events gather before they are written.
 const BATCH_WINDOW: Duration = Duration::from_millis(50);
+/// Other gateways wait for the changes that nobody here does.
+const JOB_WINDOW: Duration = Duration::from_millis(5);
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// Past this many bytes of unwritten events, new calls wait.
 const FULL_BACKLOG: usize = 32 << 20;
 
-/// Whether a commit must survive a power cut. Every commit survives the process's death.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Durability {
-    Process,
-    Disk,
+pub(super) struct Writer {
+    shared: Arc<Shared>,
+    /// A scratch store has no thread, and commits each transaction as it comes.
+    inline: Option<Mutex<Context>>,
 }
-
-pub(super) struct Writer(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
@@ -42,7 +40,9 @@ struct Shared {
 #[derive(Default)]
 struct Queue {
     events: Vec<Event>,
-    jobs: Vec<(Durability, Box<dyn Job>)>,
+    jobs: Vec<Box<dyn Job>>,
+    /// The most that any waiting caller needs of the next commit.
+    awaited: Option<Durability>,
     closed: bool,
 }
 
@@ -72,9 +72,9 @@ impl<F: FnOnce(&Tx<'_>) -> Result<T, Fault> + Send, T: Send> Job for Transaction
 
 pub(super) struct Context {
     pub connection: Connection,
-    pub namespace: i64,
-    pub vault: Vault,
-    pub path: PathBuf,
+    pub common: Arc<Common>,
+    /// Whether a commit may need to survive a power cut.
+    pub syncs: bool,
 }
 
 impl Writer {
@@ -82,31 +82,56 @@ impl Writer {
         let shared = Arc::new(Shared::default());
         let for_thread = shared.clone();
         std::thread::Builder::new().name("store".into()).spawn(move || for_thread.write_until_closed(context))?;
-        Ok(Self(shared))
+        Ok(Self { shared, inline: None })
+    }
+
+    pub fn inline(context: Context) -> Self {
+        Self { shared: Arc::default(), inline: Some(Mutex::new(context)) }
+    }
+
+    pub fn is_inline(&self) -> bool {
+        self.inline.is_some()
     }
 
     pub fn record(&self, event: Event) {
         // New calls are refused long before this. Only a flood of those refusals is lost.
-        if self.0.backlog.load(Relaxed) > 8 * FULL_BACKLOG {
+        if self.shared.backlog.load(Relaxed) > 8 * FULL_BACKLOG {
             return;
         }
-        self.0.backlog.fetch_add(event.size(), Relaxed);
-        let mut queue = self.0.queue.lock();
+        self.shared.backlog.fetch_add(event.size(), Relaxed);
+        let mut queue = self.shared.queue.lock();
         queue.events.push(event);
         if queue.events.len() == 1 {
-            self.0.wake.notify_one();
+            self.shared.wake.notify_one();
         }
     }
 
-    /// Whether every recorded event has been written.
+    /// Queues a change that nobody waits for. It goes with the next commit, in its turn, and is lost if that fails.
+    pub fn later(&self, work: impl FnOnce(&Tx<'_>) -> Result<(), Fault> + Send + 'static) {
+        self.push(None, Transaction { work: Some(work), value: Ok(()), reply: oneshot::channel().0 });
+    }
+
+    fn push(&self, durability: Option<Durability>, job: impl Job + 'static) {
+        self.shared.backlog.fetch_add(1, Relaxed);
+        let mut queue = self.shared.queue.lock();
+        queue.jobs.push(Box::new(job));
+        queue.awaited = queue.awaited.max(durability);
+        match &self.inline {
+            Some(context) => self.shared.write(&mut context.lock(), &mut Vec::new(), std::mem::take(&mut queue)),
+            None => _ = self.shared.wake.notify_one(),
+        }
+    }
+
+    /// Whether all that was queued has been written.
     pub fn is_idle(&self) -> bool {
-        self.0.backlog.load(Relaxed) == 0
+        self.shared.backlog.load(Relaxed) == 0
     }
 
     pub async fn room(&self) -> Result<(), Fault> {
         let mut waited = Duration::ZERO;
-        while self.0.backlog.load(Relaxed) > FULL_BACKLOG {
-            if let Some(fault) = self.0.failure.lock().clone().or((waited > BUSY_TIMEOUT).then_some(Fault::Behind)) {
+        while self.shared.backlog.load(Relaxed) > FULL_BACKLOG {
+            if let Some(fault) = self.shared.failure.lock().clone().or((waited > BUSY_TIMEOUT).then_some(Fault::Behind))
+            {
                 return Err(fault);
             }
             tokio::time::sleep(BATCH_WINDOW).await;
@@ -123,67 +148,82 @@ impl Writer {
     ) -> Result<T, Fault> {
         let stopped = || Fault::Other("its writer has stopped".into());
         let (reply, done) = oneshot::channel();
-        let job = Transaction { work: Some(work), value: Err(Fault::Behind), reply };
-        self.0.queue.lock().jobs.push((durability, Box::new(job)));
-        self.0.wake.notify_one();
+        self.push(Some(durability), Transaction { work: Some(work), value: Err(Fault::Behind), reply });
         done.await.map_err(|_| stopped())?
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        self.0.queue.lock().closed = true;
-        self.0.wake.notify_one();
+        self.shared.queue.lock().closed = true;
+        self.shared.wake.notify_one();
     }
 }
 
 impl Shared {
     fn write_until_closed(&self, mut context: Context) {
-        let mut events = Vec::new();
+        let mut unwritten = Vec::new();
         loop {
-            let Queue { events: fresh, mut jobs, closed } = self.next_batch(!events.is_empty());
-            events.extend(fresh);
-            let outcome = context.commit(&events, &mut jobs);
-            if outcome.is_ok() {
-                self.backlog.fetch_sub(std::mem::take(&mut events).iter().map(Event::size).sum(), Relaxed);
-            }
-            let before = std::mem::replace(&mut *self.failure.lock(), outcome.clone().err());
-            match (before, &outcome) {
-                (None, Err(fault)) => log::error!("{}. Until then no write runs", fault.clone().at(&context.path)),
-                (Some(_), Ok(())) => log::info!("the store works again"),
-                _ => {}
-            }
-            jobs.into_iter().for_each(|(_, job)| job.finish(outcome.clone()));
-            if closed {
+            let batch = self.next_batch(!unwritten.is_empty());
+            let is_last = batch.closed;
+            self.write(&mut context, &mut unwritten, batch);
+            if is_last {
                 return;
             }
         }
     }
 
-    /// A job is taken at once. Events alone wait a moment for more, or longer after a failure.
+    /// Events that cannot be written stay in `events`.
+    fn write(&self, context: &mut Context, events: &mut Vec<Event>, mut batch: Queue) {
+        events.append(&mut batch.events);
+        let outcome = context.commit(events, &mut batch.jobs, batch.awaited);
+        let written = if outcome.is_ok() { std::mem::take(events).iter().map(Event::size).sum() } else { 0 };
+        self.backlog.fetch_sub(written + batch.jobs.len(), Relaxed);
+        let before = std::mem::replace(&mut *self.failure.lock(), outcome.clone().err());
+        match (before, &outcome) {
+            (None, Err(fault)) => log::error!("{}. Until then no write runs", fault.clone().at(&context.common.path)),
+            (Some(_), Ok(())) => log::info!("the store works again"),
+            _ => {}
+        }
+        batch.jobs.into_iter().for_each(|job| job.finish(outcome.clone()));
+    }
+
+    /// What a caller waits for is taken at once. The rest waits a moment for more, or longer after a failure.
     fn next_batch(&self, retrying: bool) -> Queue {
         let mut queue = self.queue.lock();
-        let is_urgent = |queue: &Queue| queue.closed || !queue.jobs.is_empty();
-        self.wake.wait_while(&mut queue, |queue| !retrying && !is_urgent(queue) && queue.events.is_empty());
-        let deadline = Instant::now() + if retrying { RETRY_AFTER } else { BATCH_WINDOW };
-        self.wake.wait_while_until(&mut queue, |queue| !is_urgent(queue), deadline);
+        let is_urgent = |queue: &Queue| queue.closed || queue.awaited.is_some();
+        let has_job = |queue: &Queue| queue.closed || !queue.jobs.is_empty();
+        self.wake.wait_while(&mut queue, |queue| !retrying && !has_job(queue) && queue.events.is_empty());
+        self.wake.wait_while_for(
+            &mut queue,
+            |queue| !has_job(queue),
+            if retrying { RETRY_AFTER } else { BATCH_WINDOW },
+        );
+        if has_job(&queue) {
+            self.wake.wait_while_for(&mut queue, |queue| !is_urgent(queue), JOB_WINDOW);
+        }
         std::mem::take(&mut queue)
     }
 }
 
 impl Context {
-    fn commit(&mut self, events: &[Event], jobs: &mut [(Durability, Box<dyn Job>)]) -> Result<(), Fault> {
-        let synchronous = match jobs.iter().map(|(durability, _)| *durability).max() {
+    fn commit(
+        &mut self,
+        events: &[Event],
+        jobs: &mut [Box<dyn Job>],
+        awaited: Option<Durability>,
+    ) -> Result<(), Fault> {
+        let synchronous = match awaited {
+            _ if events.is_empty() && jobs.is_empty() => return Ok(()),
+            _ if !self.syncs => "OFF",
             Some(Durability::Disk) => "FULL",
-            Some(Durability::Process) => "NORMAL",
-            None if events.is_empty() => return Ok(()),
-            None => "NORMAL",
+            Some(Durability::Process) | None => "NORMAL",
         };
         self.connection.pragma_update(None, "synchronous", synchronous)?;
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let tx = Tx { sql: &transaction, namespace: self.namespace, vault: &self.vault };
-        tx.append(events)?;
-        for (_, job) in jobs {
+        Tx::new(&transaction, &self.common).append(events)?;
+        for job in jobs {
+            let tx = Tx::new(&transaction, &self.common);
             tx.execute("SAVEPOINT job", [])?;
             if let Err(fault) = job.run(&tx) {
                 // After some errors SQLite has already rolled everything back, and the savepoint is gone.

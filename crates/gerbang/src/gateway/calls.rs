@@ -16,6 +16,7 @@ use super::{Clients, Gateway, routes};
 use crate::pipeline::{Answer, Body, Request, Subject};
 
 const CONVERSATION_KEY: &str = "gerbang/conversation";
+const HOST_KEY: &str = "gerbang/idempotency-key";
 /// Gerbang decides what these fields hold.
 const OWN_FIELDS: [&str; 7] = ["name", "uri", "arguments", "_meta", "requestState", "inputResponses", "task"];
 
@@ -30,7 +31,7 @@ impl Gateway {
             lane.listed().await;
             lane.registry().find(name.as_str()).map_or(Ok(()), |tool| headers.check(&tool.definition, &arguments))?;
         }
-        let Answer { outcome, body } = self.pass(lane, Subject::Tool(name), arguments, request, caller).await?;
+        let Answer { outcome, body, .. } = self.pass(lane, Subject::Tool(name), arguments, request, caller).await?;
         let mut result = match body {
             Body::Result(result) => result,
             Body::Refused(refusal) => refusal.to_result(outcome.call),
@@ -59,7 +60,8 @@ impl Gateway {
                 conversation: conversation.clone(),
                 param_headers: None,
             };
-            let Answer { outcome, body } = self.pass(lane.clone(), subject, params.to_json(), request, caller).await?;
+            let Answer { outcome, body, .. } =
+                self.pass(lane.clone(), subject, params.to_json(), request, caller).await?;
             reply = match body {
                 Body::Result(result) => return Ok(result),
                 Body::Rejected(error) => Err(error),
@@ -84,11 +86,15 @@ impl Gateway {
         caller: &Caller,
     ) -> Result<Answer, RpcError> {
         let McpRequest { mut params, conversation, .. } = request;
-        let named = params.edit_meta(|meta| {
-            let named = meta.remove(CONVERSATION_KEY);
+        let (named, host_key) = params.edit_meta(|meta| {
+            let own = (meta.remove(CONVERSATION_KEY), meta.remove(HOST_KEY));
             meta.retain(|key| !key.starts_with(META_PREFIX));
-            named
+            own
         });
+        let host_key: Option<String> = read_field(host_key, HOST_KEY)?;
+        if host_key.as_ref().is_some_and(String::is_empty) {
+            return Err(RpcError::invalid_params(format!("Invalid `{HOST_KEY}`: it is empty. Leave it out")));
+        }
         let named: Option<Conversation> = read_field(named, CONVERSATION_KEY)?;
         let continues = read_field(params.remove("requestState"), "requestState")?;
         read_field::<Object>(params.raw("inputResponses").map(ToOwned::to_owned), "inputResponses")?;
@@ -103,8 +109,11 @@ impl Gateway {
         };
         let runner = McpRunner::new(lane, caller.clone(), params, &subject, self.config.profile);
         let arguments = Arguments { json: arguments, origins: Origins::all(origin) };
-        let request = Request { principal, conversation, subject, arguments, continues, fallback_for: None };
-        Ok(self.pipeline.call(request, &runner).await)
+        let request = Request::new(principal, conversation, subject, arguments);
+        let request = request.with_host_key(host_key.as_deref()).continuing(continues);
+        let mut answer = self.pipeline.call(request, &runner).await;
+        answer.receipt.take().into_iter().for_each(|receipt| caller.expect_delivery(Box::new(receipt)));
+        Ok(answer)
     }
 }
 

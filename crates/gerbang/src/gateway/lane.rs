@@ -9,7 +9,7 @@ use gerbang_core::config::{Config, Profile};
 use gerbang_core::json::Object;
 use gerbang_core::names::{ServerName, ToolName};
 use gerbang_core::outcome::Refusal;
-use gerbang_core::registry::{Catalog, Registry, Tool};
+use gerbang_core::registry::{Listing, Registry, Tool};
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::upstream::Upstream;
 use parking_lot::Mutex;
@@ -30,7 +30,7 @@ pub(super) struct Lane {
     pub servers: Vec<Arc<Upstream>>,
     pub routes: Mutex<Routes>,
     /// The registry, and the catalogs that it was built from.
-    built: Mutex<(Vec<Option<Catalog>>, Arc<Registry>)>,
+    built: Mutex<(Vec<Option<Listing>>, Arc<Registry>)>,
     connected: OnceCell<()>,
     listed: OnceCell<()>,
     warnings: Arc<Warnings>,
@@ -81,9 +81,9 @@ impl Lane {
 
     pub fn registry(&self) -> Arc<Registry> {
         let mut built = self.built.lock();
-        let is_current = |(server, known): (&Arc<Upstream>, &Option<Catalog>)| {
-            server.catalog().as_ref().map(Arc::as_ptr).map(<*const [Object]>::addr)
-                == known.as_ref().map(Arc::as_ptr).map(<*const [Object]>::addr)
+        let is_current = |(server, known): (&Arc<Upstream>, &Option<Listing>)| {
+            let address = |listing: &Listing| Arc::as_ptr(&listing.tools).addr();
+            server.catalog().as_ref().map(address) == known.as_ref().map(address)
         };
         if built.0.len() != self.servers.len() || !self.servers.iter().zip(&built.0).all(is_current) {
             let catalogs: Vec<_> = self.servers.iter().map(|server| server.catalog()).collect();
@@ -136,7 +136,8 @@ impl Lane {
             let is_silent = server.catalog().is_none() && config.allows(name.as_str());
             (is_silent && (is_only || names_it())) || (is_only && self.config.profile == Profile::Observe)
         })?;
-        Some(Arc::new(Tool::new(server, config, name.clone(), Object::new(), self.config.limits.nesting)))
+        let preset = config.preset.pick(&config.endpoint, None);
+        Some(Arc::new(Tool::new(server, config, preset, name.clone(), Object::new(), self.config.limits.nesting)))
     }
 }
 

@@ -9,12 +9,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gerbang_core::config::{Config, ServerConfig};
-use gerbang_core::json::Object;
 use gerbang_core::names::{Principal, ServerName};
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::upstream::{Audience, Spec, Upstream};
 use gerbang_mcp::{Client, Hello, Peer};
-use gerbang_store::CatalogOwner;
+use gerbang_store::{ListingOwner, Store};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -30,6 +29,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 pub(super) struct Lanes {
     config: Arc<Config>,
     pipeline: Arc<Pipeline>,
+    store: Arc<dyn Store>,
     /// There is one client, so there is one lane.
     is_single: bool,
     open: Mutex<HashMap<Key, (Arc<Lane>, Instant)>>,
@@ -54,10 +54,11 @@ enum Kind {
 }
 
 impl Lanes {
-    pub fn new(config: Arc<Config>, pipeline: Arc<Pipeline>, is_single: bool) -> Self {
+    pub fn new(config: Arc<Config>, pipeline: Arc<Pipeline>, store: Arc<dyn Store>, is_single: bool) -> Self {
         Self {
             config,
             pipeline,
+            store,
             is_single,
             open: Mutex::default(),
             shared: tokio::sync::Mutex::default(),
@@ -79,6 +80,11 @@ impl Lanes {
             Some(lane) => Ok(lane),
             None => Box::pin(self.open(key, client)).await,
         }
+    }
+
+    /// The principal of a lone client, once it has spoken.
+    pub fn only_principal(&self) -> Option<Principal> {
+        self.open.lock().keys().find(|key| key.kind == Kind::Only).map(|key| key.principal.clone())
     }
 
     /// Its servers stop once their last call has ended.
@@ -154,8 +160,8 @@ impl Lanes {
         hello: Arc<Hello>,
         audience: Audience,
     ) -> Arc<Upstream> {
-        let owner = CatalogOwner { server: name.clone(), principal, endpoint: server.endpoint.fingerprint() };
-        let remembered = self.pipeline.store.catalog(owner.clone()).await.ok().flatten();
+        let owner = ListingOwner { server: name.clone(), principal, endpoint: server.endpoint.fingerprint() };
+        let remembered = self.store.listing(owner.clone()).await.ok().flatten();
         let spec = Spec {
             name: name.clone(),
             endpoint: server.endpoint.clone(),
@@ -163,10 +169,8 @@ impl Lanes {
             limits: self.config.limits,
             hello,
             audience,
-            remembered: remembered
-                .and_then(|tools| serde_json::from_str::<Vec<Object>>(tools.get()).ok())
-                .map(Into::into),
-            observer: Arc::new(Reporter::new(self.pipeline.clone(), owner)),
+            remembered,
+            observer: Arc::new(Reporter::new(self.pipeline.clone(), self.store.clone(), owner)),
         };
         Arc::new(Upstream::start(spec, &self.tasks, &self.stop))
     }

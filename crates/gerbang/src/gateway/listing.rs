@@ -30,8 +30,7 @@ pub(super) async fn list(lane: &Lane, request: &Request) -> Reply {
     let (key, items) = match request.method.as_str() {
         "tools/list" => {
             lane.relist().await;
-            let registry = lane.registry();
-            return Ok(Object::new().with("tools", &registry.tools().map(|tool| &tool.definition).collect::<Vec<_>>()));
+            return Ok(lane.registry().list(lane.config.profile));
         }
         "prompts/list" => ("prompts", prompts(lane).await?),
         "resources/list" => ("resources", resources(lane).await?),

@@ -1,7 +1,9 @@
 //! The MCP door: several servers as one, with every call through the pipeline.
 
+mod approved;
 mod calls;
 mod description;
+mod elicitation;
 mod lane;
 mod lanes;
 mod listing;
@@ -26,18 +28,26 @@ use gerbang_store::{Store, StoreError};
 use lanes::Lanes;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use crate::pipeline::{Clock, Pipeline};
+use crate::courier::Courier;
+use crate::pipeline::Pipeline;
 
 /// How long writes that were left running get to finish when the gateway stops.
 const LAST_CHANCE: Duration = Duration::from_secs(1);
+/// A notice that takes longer stays in the outbox for the next gateway.
+const LAST_POST: Duration = Duration::from_secs(3);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
 
 pub struct Gateway {
     config: Arc<Config>,
     pipeline: Arc<Pipeline>,
+    store: Arc<dyn Store>,
     lanes: Lanes,
     clients: Clients,
+    /// The work that goes on until the last call has ended, and what stops it.
+    upkeep: (TaskTracker, CancellationToken),
 }
 
 /// Who a gateway serves.
@@ -58,12 +68,15 @@ pub struct Survey {
 
 impl Gateway {
     /// Servers are started when the first client needs them. Must be called inside a runtime.
-    pub fn new(config: Config, clock: Arc<dyn Clock>, store: Arc<dyn Store>, clients: Clients) -> Arc<Self> {
-        let pipeline = Pipeline::new(&config, clock, store);
+    pub fn new(config: Config, store: Arc<dyn Store>, clients: Clients) -> Arc<Self> {
         let config = Arc::new(config);
-        let lanes = Lanes::new(config.clone(), pipeline.clone(), matches!(clients, Clients::One { .. }));
-        tokio::spawn(lanes.stop.clone().run_until_cancelled_owned(prune(pipeline.clone(), config.log.retain)));
-        Arc::new(Self { config, pipeline, lanes, clients })
+        let pipeline = Pipeline::new(config.clone(), store.clone());
+        let lanes = Lanes::new(config.clone(), pipeline.clone(), store.clone(), matches!(clients, Clients::One { .. }));
+        let (upkeep, stop) = (TaskTracker::new(), CancellationToken::new());
+        upkeep.spawn(stop.clone().run_until_cancelled_owned(pipeline.clone().tend()));
+        upkeep.spawn(stop.clone().run_until_cancelled_owned(prune(store.clone(), config.log.retain)));
+        upkeep.spawn(Courier { notify: config.notify.clone(), store: store.clone() }.run(stop.clone()));
+        Arc::new(Self { config, pipeline, store, lanes, clients, upkeep: (upkeep, stop) })
     }
 
     pub async fn survey(&self, client: &Client) -> Result<Survey, RpcError> {
@@ -73,7 +86,7 @@ impl Gateway {
         Ok(Survey { down: down.collect(), registry: lane.registry() })
     }
 
-    /// Ends every server and writes out the log.
+    /// Ends every server, sends the last notices and writes out the log.
     pub async fn shut_down(&self) -> Result<(), StoreError> {
         let (calls, servers) = (&self.pipeline.tasks, &self.lanes.tasks);
         calls.close();
@@ -82,7 +95,11 @@ impl Gateway {
         servers.close();
         servers.wait().await;
         _ = timeout(LAST_CHANCE, calls.wait()).await;
-        self.pipeline.store.flush().await
+        let (upkeep, stop) = &self.upkeep;
+        stop.cancel();
+        upkeep.close();
+        _ = timeout(LAST_POST, upkeep.wait()).await;
+        self.store.flush().await
     }
 }
 
@@ -141,10 +158,10 @@ impl Service for Gateway {
     }
 }
 
-async fn prune(pipeline: Arc<Pipeline>, retain: Duration) {
+async fn prune(store: Arc<dyn Store>, retain: Duration) {
     loop {
         // A failure is the store's to report, and the next round tries again.
-        let more = pipeline.store.prune(retain, pipeline.clock.now()).await.unwrap_or(false);
+        let more = store.prune(retain).await.unwrap_or(false);
         sleep(if more { Duration::from_millis(20) } else { PRUNE_EVERY.min(retain.max(Duration::from_secs(1))) }).await;
     }
 }

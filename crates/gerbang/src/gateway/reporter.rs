@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gerbang_core::json;
-use gerbang_core::registry::{Catalog, Registry};
+use gerbang_core::registry::{Listing, Registry};
 use gerbang_core::text::clip;
 use gerbang_mcp::upstream::Observer;
-use gerbang_store::CatalogOwner;
+use gerbang_store::{ListingOwner, Store};
 use parking_lot::Mutex;
 
 use crate::pipeline::Pipeline;
@@ -19,14 +18,15 @@ const MOST_WARNINGS: usize = 10_000;
 
 pub(super) struct Reporter {
     pipeline: Arc<Pipeline>,
-    owner: CatalogOwner,
+    store: Arc<dyn Store>,
+    owner: ListingOwner,
     /// When the current minute began, and its events so far.
     minute: Mutex<(Instant, u32)>,
 }
 
 impl Reporter {
-    pub fn new(pipeline: Arc<Pipeline>, owner: CatalogOwner) -> Self {
-        Self { pipeline, owner, minute: Mutex::new((Instant::now(), 0)) }
+    pub fn new(pipeline: Arc<Pipeline>, store: Arc<dyn Store>, owner: ListingOwner) -> Self {
+        Self { pipeline, store, owner, minute: Mutex::new((Instant::now(), 0)) }
     }
 }
 
@@ -42,17 +42,17 @@ impl Observer for Reporter {
             count if count < EVENTS_PER_MINUTE => note,
             _ => return,
         };
-        log::warn!("server {}: {}", self.owner.server, self.pipeline.scribe.known.scrub_text(note));
+        log::warn!("server {}: {}", self.owner.server, self.pipeline.scrub(note));
         self.pipeline.note(&self.owner.server, note);
     }
 
     fn stderr(&self, line: &str) {
-        log::debug!("[{}] {}", self.owner.server, self.pipeline.scribe.known.scrub_text(line));
+        log::debug!("[{}] {}", self.owner.server, self.pipeline.scrub(line));
     }
 
-    fn catalog(&self, tools: &Catalog) {
-        let (store, owner, tools) = (self.pipeline.store.clone(), self.owner.clone(), json::encode(&**tools));
-        self.pipeline.tasks.spawn(async move { store.save_catalog(owner, tools).await });
+    fn catalog(&self, listing: &Listing) {
+        let (store, owner, listing) = (self.store.clone(), self.owner.clone(), listing.clone());
+        self.pipeline.tasks.spawn(async move { store.save_listing(owner, listing).await });
     }
 }
 

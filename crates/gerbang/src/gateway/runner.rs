@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use gerbang_core::call::Call;
 use gerbang_core::config::Profile;
 use gerbang_core::json::Object;
+use gerbang_core::ledger::Reply;
 use gerbang_core::names::ToolName;
 use gerbang_core::outcome::Refusal;
 use gerbang_core::registry::Tool;
@@ -15,8 +16,12 @@ use gerbang_mcp::upstream::{Failure, Outgoing, Upstream};
 use gerbang_mcp::{Caller, protocol};
 use tokio_util::sync::CancellationToken;
 
+use super::elicitation;
 use super::lane::Lane;
 use crate::pipeline::{Permit, Ran, Runner, Subject};
+
+/// A tool that honours it can make a write exactly-once.
+const CLAIM_KEY: &str = "gerbang/key";
 
 pub(super) struct McpRunner {
     lane: Arc<Lane>,
@@ -44,6 +49,7 @@ impl McpRunner {
             params.set(key.to_owned(), value);
         }
         permit.server_state().into_iter().for_each(|state| params.set("requestState", state));
+        permit.key().into_iter().for_each(|key| params.edit_meta(|meta| meta.set(CLAIM_KEY, &key)));
         params
     }
 }
@@ -57,6 +63,10 @@ impl Runner for McpRunner {
     fn settling(&self, tool: &Tool) -> Option<BoxFuture<'static, ()>> {
         let server = self.lane.server(&tool.server).filter(|server| !server.is_ready())?.clone();
         Some(Box::pin(async move { server.ready().await }))
+    }
+
+    fn outage(&self, tool: &Tool) -> Option<String> {
+        self.lane.server(&tool.server)?.connection().err()
     }
 
     fn run(&self, permit: &Permit, call: &Call) -> BoxFuture<'static, Ran> {
@@ -81,6 +91,18 @@ impl Runner for McpRunner {
 
     fn waited(&self) -> Duration {
         self.caller.waited()
+    }
+
+    fn can_continue(&self) -> bool {
+        self.caller.client().hello.era() == protocol::Era::Modern
+    }
+
+    fn ask(&self, question: &str) -> Option<BoxFuture<'static, Option<Reply>>> {
+        elicitation::ask(&self.caller, question)
+    }
+
+    fn is_away(&self) -> bool {
+        self.caller.is_away()
     }
 }
 
@@ -116,5 +138,5 @@ async fn send(server: &Upstream, tool: &Tool, is_tool_call: bool, mut params: Ob
 
 fn still_lists(server: &Upstream, tool: &Tool) -> bool {
     let known = tool.definition.clone().with("name", &tool.upstream).to_json();
-    server.catalog().is_some_and(|catalog| catalog.iter().any(|listed| listed.to_json().get() == known.get()))
+    server.catalog().is_some_and(|catalog| catalog.tools.iter().any(|listed| listed.to_json().get() == known.get()))
 }

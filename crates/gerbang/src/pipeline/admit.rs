@@ -4,26 +4,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gerbang_core::call::Call;
+use gerbang_core::gate::{self, CONFIRM_TOOL, Gate, Ruling};
 use gerbang_core::json::{self, Json};
+use gerbang_core::ledger::{Entrance, Pause};
+use gerbang_core::names::CallId;
 use gerbang_core::outcome::{Refusal, Status};
 use gerbang_core::registry::Tool;
 use gerbang_core::time::spell;
 use gerbang_core::wall::Checked;
 use gerbang_store::StoreError;
+use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::capacity::Slot;
+use super::consult::{Candidate, Clearance};
 use super::settle::Ending;
-use super::{Pipeline, Request, Runner, Subject};
+use super::wait::Waits;
+use super::{Flight, Lease, Pipeline, Runner, Subject, conclusion};
 
 /// Proof that the guards have passed a call. Only this module can make one, and a runner needs one.
 pub struct Permit {
     tool: Arc<Tool>,
     /// What is left of the tool's timeout.
     time: Duration,
-    /// The arguments as the caller sent them, which it repeats to continue the call.
-    given: Json,
     server_state: Option<Json>,
+    lease: Option<Arc<Lease>>,
+    /// Why only its fallback may be sent.
+    pub(super) obstacle: Option<Refusal>,
     _slot: Slot,
 }
 
@@ -37,80 +44,149 @@ impl Permit {
         self.server_state.as_ref()
     }
 
+    /// Unique to a write's claim.
+    pub fn key(&self) -> Option<CallId> {
+        self.lease.as_ref().map(|lease| lease.call)
+    }
+
     pub(super) fn time(&self) -> Duration {
         self.time
     }
 
-    pub(super) fn given(&self) -> &Json {
-        &self.given
+    pub(super) fn lease(&self) -> Option<&Arc<Lease>> {
+        self.lease.as_ref()
     }
 }
 
+/// A tool as its server defines it now.
+struct Found {
+    tool: Arc<Tool>,
+    time: Duration,
+    outage: Option<String>,
+    slot: Slot,
+}
+
 impl Pipeline {
-    pub(super) async fn admit(&self, call: &mut Call, request: Request, runner: &dyn Runner) -> Result<Permit, Ending> {
-        let Request { subject, arguments: given, continues, .. } = request;
+    pub(super) async fn admit(
+        &self,
+        flight: &mut Flight,
+        subject: Subject,
+        continues: Option<String>,
+        runner: &dyn Runner,
+    ) -> Result<Permit, Ending> {
         // A call that could not be recorded does not run.
         if !self.is_observing() {
-            self.store.room().await.map_err(|error| Ending::Refused(store_refusal(&error)))?;
+            self.store.room().await.map_err(|error| store_refusal(&error))?;
         }
-        let server_state = match continues {
-            Some(state) => Box::pin(self.resume(call, &state)).await?,
-            None => None,
+        let mut server_state = None;
+        match continues {
+            Some(state) => server_state = Box::pin(self.resume(flight, &state)).await?,
+            None if self.is_confirmation(flight) => Box::pin(self.redeem(flight)).await?,
+            None => {}
+        }
+        let mut waits = Waits::default();
+        // After a wait for a person or for an identical call, every step is taken again.
+        loop {
+            let found = runner.cancellation().run_until_cancelled(self.look_up(flight, &subject, runner)).await;
+            let Found { tool, time, outage, slot } = found.ok_or_else(conclusion::cancelled)??;
+            let arguments = self.check(&mut flight.call, &tool).await?;
+            let ruling = self.judge(&mut flight.call, &tool, &arguments, runner).await?;
+            let obstacle = outage.map(|cause| conclusion::unavailable(&tool, &cause));
+            let candidate = Candidate { tool: &tool, arguments, ruling, obstacle };
+            match self.consult(flight, candidate, &waits, runner).await? {
+                Clearance::Go { lease, obstacle } => {
+                    return Ok(Permit { tool, time, server_state, lease, obstacle, _slot: slot });
+                }
+                Clearance::Wait(wait) => Box::pin(self.wait(flight, &tool, *wait, &mut waits, runner)).await?,
+            }
+        }
+    }
+
+    fn is_confirmation(&self, flight: &Flight) -> bool {
+        // A fallback is the operator's call and not the model's second thought.
+        flight.call.tool.as_str() == CONFIRM_TOOL && flight.stands_in.is_none() && !self.is_observing()
+    }
+
+    /// Puts the call that a ticket was given for in the place of the call to `gerbang_confirm`.
+    async fn redeem(&self, Flight { call, entrance, .. }: &mut Flight) -> Result<(), Refusal> {
+        let held = gate::confirmed_call(&call.arguments.json)?;
+        let kept = self.store.ticket(held, call.principal.clone(), call.conversation.clone()).await;
+        let kept = kept.map_err(|error| store_refusal(&error))?.ok_or_else(|| gate::nothing_to_confirm(held))?;
+        (call.detail.origins, call.detail.host_key) = (kept.arguments.origins.clone(), kept.host_key);
+        (call.tool, call.arguments, call.detail.confirms) = (kept.tool, kept.arguments, Some(held));
+        *entrance = Entrance::Ticket(held);
+        Ok(())
+    }
+
+    /// Waiting for the server counts against the tool's timeout.
+    async fn look_up(&self, flight: &mut Flight, subject: &Subject, runner: &dyn Runner) -> Result<Found, Ending> {
+        let (name, call) = (flight.call.tool.clone(), &mut flight.call);
+        let find = async || match subject {
+            Subject::Tool(_) => runner.find(&name).await.map_err(Ending::NotFound),
+            Subject::Read(read) => Ok(read.clone()),
         };
-        let found = runner.cancellation().run_until_cancelled(self.look_up(call, &subject, runner)).await;
-        let (tool, time, slot) = found.ok_or(Ending::Cancelled(None))??;
-        if !tool.allowed {
-            self.refuse(call, tool.not_allowed()).map_err(Ending::Refused)?;
+        let mut tool = find().await?;
+        let continued_on = call.server.replace(tool.server.clone()).filter(|_| flight.is_continued);
+        call.detail.effect = Some(tool.labels.effect.value);
+        let slot = self.capacity.take(&tool.server, call.arguments.json.get().len())?;
+        let (mut time, mut outage) = (tool.settings.timeout(), None);
+        if let Some(settling) = runner.settling(&tool) {
+            let started = Instant::now();
+            if self.is_observing() {
+                settling.await;
+            } else if self.barrier(call, &tool).is_some() {
+                // An open breaker answers at once, and that must not wait for the server.
+                outage = Some("it is not ready".into());
+            } else if timeout(time, settling).await.is_err() {
+                outage = Some(format!("it was not ready within {}", spell(time)));
+            }
+            time = time.saturating_sub(started.elapsed());
+            tool = find().await?;
+            (call.server, call.detail.effect) = (Some(tool.server.clone()), Some(tool.labels.effect.value));
+            outage = runner.outage(&tool).or(outage);
         }
-        // A continued call passes again, because the tool may have changed meanwhile.
-        let (checked, refusal) = check(&tool, &call.arguments.json).await;
+        if continued_on.is_some_and(|server| server != tool.server) {
+            return Err(Ending::NotFound(super::continuation::unknown_state()));
+        }
+        Ok(Found { tool, time, outage, slot })
+    }
+
+    /// Repairs and validates, and returns the final arguments.
+    async fn check(&self, call: &mut Call, tool: &Arc<Tool>) -> Result<Value, Refusal> {
+        if !tool.allowed {
+            self.refuse(call, tool.not_allowed())?;
+        }
+        let (checked, refusal) = check(tool, &call.arguments.json).await;
         if !checked.repairs.is_empty() {
             if refusal.is_none() && !self.is_observing() {
                 call.arguments.json = json::encode(&checked.value);
             }
             call.detail.repairs = checked.repairs;
         }
-        if let Some(refusal) = refusal {
-            self.refuse(call, refusal).map_err(Ending::Refused)?;
-        }
-        Ok(Permit { tool, time, given: given.json, server_state, _slot: slot })
+        refusal.map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| checked.value)
     }
 
-    /// Finds the tool as its server defines it now. Waiting for the server counts against the tool's timeout.
-    async fn look_up(
+    /// The gate that these arguments meet.
+    async fn judge(
         &self,
         call: &mut Call,
-        subject: &Subject,
+        tool: &Tool,
+        arguments: &Value,
         runner: &dyn Runner,
-    ) -> Result<(Arc<Tool>, Duration, Slot), Ending> {
-        let find = async || match subject {
-            Subject::Tool(name) => runner.find(name).await.map_err(Ending::NotFound),
-            Subject::Read(read) => Ok(read.clone()),
-        };
-        let mut tool = find().await?;
-        let continued_on = call.server.replace(tool.server.clone()).filter(|_| call.opened);
-        call.detail.effect = Some(tool.labels.effect.value);
-        let slot = self.capacity.take(&tool.server, call.arguments.json.get().len()).map_err(Ending::Refused)?;
-        let mut time = tool.settings.timeout();
-        if let Some(settling) = runner.settling(&tool) {
-            let started = Instant::now();
-            if self.is_observing() {
-                settling.await;
-            } else if timeout(time, settling).await.is_err() {
-                return Err(Ending::NotSent(tool, format!("it was not ready within {}", spell(time))));
-            }
-            time = time.saturating_sub(started.elapsed());
-            tool = find().await?;
-            (call.server, call.detail.effect) = (Some(tool.server.clone()), Some(tool.labels.effect.value));
+    ) -> Result<Ruling, Refusal> {
+        let mut overwrites = false;
+        for path in tool.settings.overwrites.iter().flat_map(|argument| json::at_path(arguments, argument)) {
+            overwrites = overwrites || runner.may_exist(path.as_str().unwrap_or_default()).await;
         }
-        if continued_on.is_some_and(|server| server != tool.server) {
-            return Err(Ending::NotFound(super::continuation::unknown_state()));
-        }
-        Ok((tool, time, slot))
+        let ruling = Ruling::of(tool, overwrites);
+        call.detail.gate = Some(ruling.gate).filter(|gate| *gate != Gate::Allow);
+        let paused = Pause::refusal(&self.store.board().pauses, tool);
+        let gated = ruling.refusal(tool, call.id).filter(|_| ruling.gate == Gate::Deny || self.is_observing());
+        paused.or(gated).map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| ruling)
     }
 
     /// Under `observe` the refusal is only noted, and the call goes on.
-    fn refuse(&self, call: &mut Call, refusal: Refusal) -> Result<(), Refusal> {
+    pub(super) fn refuse(&self, call: &mut Call, refusal: Refusal) -> Result<(), Refusal> {
         // Arguments with no single reading are a malformed request, which nothing lets through.
         let is_malformed = refusal.faults.iter().any(|fault| fault.kind == "malformed");
         if self.is_observing() && !is_malformed {
@@ -132,7 +208,8 @@ async fn check(tool: &Arc<Tool>, arguments: &Json) -> (Checked, Option<Refusal>)
     checked.ok().and_then(Result::ok).unwrap_or_else(|| {
         let reason =
             format!("`{}` did not run. Its arguments could not be checked within {}.", tool.name, spell(limit));
-        (Checked::default(), Some(Refusal::new(Status::Invalid, "schema", reason)))
+        let advice = format!("Its schema is too costly to check. `{} = false` skips it.", tool.key("validate"));
+        (Checked::default(), Some(Refusal::new(Status::Denied, "schema", reason).advise(advice)))
     })
 }
 

@@ -5,11 +5,19 @@ use std::sync::Arc;
 use gerbang_core::call::{Arguments, Call, Origin};
 use gerbang_core::config::Fallback;
 use gerbang_core::json::{self, Object};
+use gerbang_core::names::CallId;
 use gerbang_core::outcome::{Status, text_of, text_result};
 use gerbang_core::registry::Tool;
 use serde_json::{Map, Value};
 
-use super::{Answer, Body, Pipeline, Request, Runner, Subject};
+use super::{Answer, Body, Lease, Pipeline, Request, Runner, Subject};
+
+/// The call that a fallback is made for. Its claim gets the fallback's fate, so that a retry of it, once its own
+/// server is back, does not repeat what the fallback did.
+pub struct StandIn {
+    pub(super) call: CallId,
+    pub(super) lease: Option<Arc<Lease>>,
+}
 
 impl Pipeline {
     /// The status stays the degraded one. A fallback has no fallback of its own.
@@ -17,6 +25,7 @@ impl Pipeline {
         self: &Arc<Self>,
         call: &mut Call,
         tool: &Tool,
+        lease: Option<&Arc<Lease>>,
         answer: &mut Answer,
         runner: &dyn Runner,
     ) {
@@ -26,15 +35,14 @@ impl Pipeline {
                 answer.body = Body::Result(result_of(tool, value));
             }
             Some(Fallback::Tool { tool: other, args }) => {
+                let (principal, conversation) = (call.principal.clone(), call.conversation.clone());
+                let arguments = with_configured(&call.arguments, args);
                 let request = Request {
-                    principal: call.principal.clone(),
-                    conversation: call.conversation.clone(),
-                    subject: Subject::Tool(other.clone()),
-                    arguments: with_configured(&call.arguments, args),
-                    continues: None,
-                    fallback_for: Some(call.id),
+                    stands_in: Some(StandIn { call: call.id, lease: lease.cloned() }),
+                    ..Request::new(principal, conversation, Subject::Tool(other.clone()), arguments)
                 };
-                let Answer { outcome, body } = Box::pin(self.call(request, runner)).await;
+                let Answer { outcome, body, receipt } = Box::pin(self.call(request, runner)).await;
+                answer.receipt = receipt;
                 call.detail.fallback = Some(outcome.call);
                 let said = match body {
                     Body::Result(result)

@@ -1,47 +1,61 @@
 //! The pipeline. Nothing reaches a tool any other way.
 //!
 //! A call makes three moves: admit, run, settle. Between them its whole state is a [`Call`], which can be stored
-//! and resumed. The pipeline is handed its clock, its store and its [`Runner`], and may be re-entered.
+//! and resumed. The pipeline is handed its store, which has the clock, and its [`Runner`], and may be re-entered.
 
 mod admit;
+mod answer;
 mod capacity;
-mod clock;
+mod conclusion;
+mod consult;
 mod continuation;
 mod fallback;
+mod files;
+mod lease;
+mod record;
 mod run;
 mod runner;
 mod settle;
 #[cfg(test)]
 mod tests;
+mod wait;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use admit::Permit;
+pub use answer::{Answer, Body, Receipt};
 use capacity::Capacity;
-pub use clock::{Clock, SystemClock};
+use continuation::Given;
+use fallback::StandIn;
 use gerbang_core::call::{Arguments, Call};
 use gerbang_core::config::{Config, Profile};
-use gerbang_core::event::Scribe;
-use gerbang_core::json::Object;
+use gerbang_core::digest::Digest;
+use gerbang_core::event::{Detail, Scribe};
+use gerbang_core::ledger::{Entrance, Kept, Question};
+use gerbang_core::loops::{Loops, Print};
 use gerbang_core::names::{CallId, Conversation, Principal, ServerName, ToolName};
-use gerbang_core::outcome::{Outcome, Refusal};
+use gerbang_core::redact::RecentSecrets;
 use gerbang_core::registry::Tool;
-use gerbang_core::rpc::RpcError;
 use gerbang_core::time::Timestamp;
-use gerbang_store::Store;
+use gerbang_store::Ledger;
+use lease::{Lease, Leases};
 use parking_lot::Mutex;
 pub use runner::{Ran, Runner};
 use tokio_util::task::TaskTracker;
 
 pub struct Pipeline {
-    profile: Profile,
-    nesting: usize,
-    pub clock: Arc<dyn Clock>,
-    pub store: Arc<dyn Store>,
-    pub scribe: Scribe,
+    config: Arc<Config>,
+    store: Arc<dyn Ledger>,
+    scribe: Scribe,
+    sent_secrets: Mutex<RecentSecrets>,
     /// Calls in flight, and writes that were left running.
     pub tasks: TaskTracker,
     capacity: Capacity,
+    leases: Leases,
+    loops: Mutex<Loops>,
+    /// The questions that a client is showing.
+    shown: Arc<Mutex<HashSet<CallId>>>,
     ids: Mutex<ulid::Generator>,
 }
 
@@ -53,7 +67,10 @@ pub struct Request {
     pub arguments: Arguments,
     /// The state that an `input_required` result gave.
     pub continues: Option<String>,
-    pub fallback_for: Option<CallId>,
+    /// A hash of the host's idempotency key.
+    host_key: Option<String>,
+    entrance: Entrance,
+    stands_in: Option<StandIn>,
 }
 
 pub enum Subject {
@@ -62,30 +79,35 @@ pub enum Subject {
     Read(Arc<Tool>),
 }
 
-pub struct Answer {
-    pub outcome: Outcome,
-    pub body: Body,
-}
-
-pub enum Body {
-    Result(Object),
-    /// The server answered with a JSON-RPC error.
-    Rejected(RpcError),
-    Refused(Refusal),
-    /// The request names no tool on offer, or no call that can be continued.
-    NotFound(Refusal),
+/// A call, and what this process knows of it that need not outlast this request.
+struct Flight {
+    call: Call,
+    given: Given,
+    /// On the steady clock.
+    arrived: Timestamp,
+    entrance: Entrance,
+    stands_in: Option<StandIn>,
+    is_continued: bool,
+    /// Whether the store has judged it. Its answer is then committed before its caller hears it.
+    is_consulted: bool,
+    print: Option<Print>,
 }
 
 impl Pipeline {
-    pub fn new(config: &Config, clock: Arc<dyn Clock>, store: Arc<dyn Store>) -> Arc<Self> {
+    /// Claims lapse unless [`Pipeline::tend`] runs too.
+    pub fn new(config: Arc<Config>, store: Arc<dyn Ledger>) -> Arc<Self> {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let environment: Vec<_> = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
         Arc::new(Self {
-            profile: config.profile,
-            nesting: config.limits.nesting,
-            clock,
-            store,
-            scribe: Scribe { known: config.secrets(), max_value: config.log.max_value },
-            tasks: TaskTracker::new(),
+            scribe: Scribe { known: config.secrets(&environment), max_value: config.log.max_value },
             capacity: Capacity::new(config.limits),
+            config,
+            store,
+            tasks: TaskTracker::new(),
+            leases: Leases::default(),
+            loops: Mutex::default(),
+            sent_secrets: Mutex::default(),
+            shown: Arc::default(),
             ids: Mutex::default(),
         })
     }
@@ -93,47 +115,80 @@ impl Pipeline {
     /// Must be run to its end, so that every call is recorded. A caller gives up through its runner.
     pub async fn call(self: &Arc<Self>, request: Request, runner: &dyn Runner) -> Answer {
         let _in_flight = self.tasks.token();
-        let mut call = self.open(&request);
-        let ending = match self.admit(&mut call, request, runner).await {
-            Ok(permit) => self.run(&mut call, permit, runner).await,
+        let (mut flight, subject, continues) = self.open(request);
+        let ending = match self.admit(&mut flight, subject, continues, runner).await {
+            Ok(permit) => self.run(&mut flight, permit, runner).await,
             Err(stopped) => stopped,
         };
-        self.settle(call, ending, runner).await
+        self.settle(flight, ending, runner).await
     }
 
     /// Logs something about a server that belongs to no call.
     pub fn note(&self, server: &ServerName, note: &str) {
-        let now = self.clock.now();
-        self.store.record(self.scribe.server_event(self.new_id(now), server, note, now));
+        let now = self.store.wall();
+        self.store.record(self.scribe.server_event(self.new_id(now), server, &self.scrub(note), now));
+    }
+
+    /// What a server printed, without the secrets that it was given.
+    pub fn scrub(&self, text: &str) -> String {
+        self.scribe.known.scrub_text(&self.sent_secrets.lock().secrets().scrub_text(text)).into_owned()
     }
 
     pub fn is_observing(&self) -> bool {
-        self.profile == Profile::Observe
+        self.config.profile == Profile::Observe
     }
 
-    fn open(&self, request: &Request) -> Call {
-        let time = self.clock.now();
-        let (server, tool) = match &request.subject {
+    fn open(&self, request: Request) -> (Flight, Subject, Option<String>) {
+        let Request { principal, conversation, subject, arguments, continues, host_key, entrance, stands_in } = request;
+        let (arrived, time) = (self.store.now(), self.store.wall());
+        let (server, tool) = match &subject {
             Subject::Tool(name) => (None, name.clone()),
             Subject::Read(read) => (Some(read.server.clone()), read.name.clone()),
         };
-        let mut call = Call {
-            id: self.new_id(time),
-            time,
-            principal: request.principal.clone(),
-            conversation: request.conversation.clone(),
-            server,
-            tool,
-            arguments: request.arguments.clone(),
-            detail: Default::default(),
-            opened: false,
-        };
-        (call.detail.origins, call.detail.fallback_for) = (request.arguments.origins.clone(), request.fallback_for);
-        call
+        let given = Given { tool: tool.clone(), arguments: arguments.json.clone() };
+        let fallback_for = stands_in.as_ref().map(|first| first.call);
+        let detail = Detail { origins: arguments.origins.clone(), fallback_for, host_key, ..Detail::default() };
+        let id = self.new_id(time);
+        let call = Call { id, time, principal, conversation, server, tool, arguments, detail, opened: false };
+        let (is_continued, is_consulted) = (false, false);
+        (
+            Flight { call, given, arrived, entrance, stands_in, is_continued, is_consulted, print: None },
+            subject,
+            continues,
+        )
     }
 
     fn new_id(&self, now: Timestamp) -> CallId {
         let mut ids = self.ids.lock();
         CallId(ids.generate_from_datetime(now.into()).unwrap_or_else(|overflow| overflow.commit_overflow_random()))
+    }
+}
+
+impl Request {
+    pub fn new(principal: Principal, conversation: Conversation, subject: Subject, arguments: Arguments) -> Self {
+        let entrance = Entrance::Direct;
+        Self { principal, conversation, subject, arguments, continues: None, host_key: None, entrance, stands_in: None }
+    }
+
+    /// The call that a question was about, to be run on that approval and on nothing else.
+    pub fn approved(question: Question, Kept { tool, arguments, host_key }: Kept) -> Self {
+        let request = Self::new(question.principal, question.conversation, Subject::Tool(tool), arguments);
+        Self { entrance: Entrance::Approval(question.call), host_key, ..request }
+    }
+
+    pub fn with_host_key(self, key: Option<&str>) -> Self {
+        Self { host_key: key.map(|key| Digest::of([key]).to_string()), ..self }
+    }
+
+    pub fn continuing(self, state: Option<String>) -> Self {
+        Self { continues: state, ..self }
+    }
+}
+
+impl Flight {
+    /// The claims that get this call's fate.
+    fn claims(&self, permit: &Permit) -> Vec<CallId> {
+        let first = self.stands_in.as_ref().and_then(|first| first.lease.as_ref());
+        permit.lease().map(|own| [own].into_iter().chain(first).map(|lease| lease.call).collect()).unwrap_or_default()
     }
 }

@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use gerbang_core::call::Call;
-use gerbang_core::event::Kind;
-use gerbang_core::outcome::Status;
+use gerbang_core::outcome::{Refusal, Status};
+use gerbang_core::redact;
 use tokio::time::{Instant, sleep_until};
 
-use super::admit::store_refusal;
-use super::settle::{self, Ending};
-use super::{Permit, Pipeline, Ran, Runner};
+use super::settle::Ending;
+use super::{Flight, Permit, Pipeline, Ran, Runner, conclusion};
 
 /// A call that its caller no longer waits for. Dropping it cancels it.
 pub(super) struct Unfinished {
@@ -20,20 +18,20 @@ pub(super) struct Unfinished {
 }
 
 impl Pipeline {
-    pub(super) async fn run(&self, call: &mut Call, permit: Permit, runner: &dyn Runner) -> Ending {
-        // A write is on disk before the tool can act, so no crash can hide it.
-        if !permit.tool().labels.is_read() {
-            let started = self.scribe.event(call, Kind::Started, Status::Running, None, self.clock.now());
-            if self.is_observing() {
-                self.store.record(started);
-            } else if let Err(error) = self.store.commit(started).await {
-                return Ending::Refused(store_refusal(&error));
-            }
-            call.opened = true;
+    pub(super) async fn run(&self, flight: &mut Flight, mut permit: Permit, runner: &dyn Runner) -> Ending {
+        if let Some(obstacle) = permit.obstacle.take() {
+            return Ending::Unsent(permit, obstacle);
         }
         if runner.cancellation().is_cancelled() {
-            return Ending::Cancelled(None);
+            return Ending::Unsent(permit, conclusion::cancelled());
         }
+        if !self.still_holds(&permit).await {
+            let reason =
+                format!("`{}` did not run, because Gerbang stalled before it could send it.", flight.call.tool);
+            return Ending::Unsent(permit, Refusal::new(Status::Unavailable, "store", reason));
+        }
+        let call = &mut flight.call;
+        self.sent_secrets.lock().add(redact::secrets_in(&call.arguments.json));
         let (sent_at, waited_before) = (Instant::now(), runner.waited());
         let mut running = runner.run(&permit, call);
         let mut deadline = Some(permit.time());
@@ -41,12 +39,12 @@ impl Pipeline {
             tokio::select! {
                 biased;
                 ran = &mut running => return Ending::Ran(permit, ran),
-                () = runner.cancellation().cancelled() => return Ending::Cancelled(Some(Box::new(Unfinished { permit, running, sent_at }))),
+                () = runner.cancellation().cancelled() => return Ending::Cancelled(Box::new(Unfinished { permit, running, sent_at })),
                 () = expiry(sent_at, deadline, || runner.waited() - waited_before) => {
                     if !self.is_observing() {
                         return Ending::TimedOut(Box::new(Unfinished { permit, running, sent_at }));
                     }
-                    call.detail.would.get_or_insert(settle::timed_out(permit.tool()));
+                    call.detail.would.get_or_insert(conclusion::timed_out(permit.tool()));
                     deadline = None;
                 }
             }

@@ -5,6 +5,7 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use gerbang_core::call::Call;
 use gerbang_core::json::Object;
+use gerbang_core::ledger::Reply;
 use gerbang_core::names::ToolName;
 use gerbang_core::outcome::Refusal;
 use gerbang_core::registry::Tool;
@@ -21,6 +22,16 @@ pub trait Runner: Send + Sync {
     /// If the tool's server is starting or its tools are changing, a wait for that to end.
     fn settling(&self, tool: &Tool) -> Option<BoxFuture<'static, ()>>;
 
+    /// Why the tool's server cannot be reached, if that is known without trying.
+    fn outage(&self, _tool: &Tool) -> Option<String> {
+        None
+    }
+
+    /// Whether a tool that is given this path may find a file there.
+    async fn may_exist(&self, path: &str) -> bool {
+        super::files::may_exist(path).await
+    }
+
     /// Sends the call's arguments, exactly. Dropping the future cancels the call at its server.
     fn run(&self, permit: &Permit, call: &Call) -> BoxFuture<'static, Ran>;
 
@@ -28,7 +39,24 @@ pub trait Runner: Send + Sync {
     fn cancellation(&self) -> &CancellationToken;
 
     /// The time that the tool has spent waiting for the caller's own answers.
-    fn waited(&self) -> Duration;
+    fn waited(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Whether the caller can take up an `input_required` result.
+    fn can_continue(&self) -> bool {
+        false
+    }
+
+    /// Puts a question to the person at the client, if there is a way. They may give no reply.
+    fn ask(&self, _question: &str) -> Option<BoxFuture<'static, Option<Reply>>> {
+        None
+    }
+
+    /// Whether the caller has taken a question away with it, and has no request open until it comes back.
+    fn is_away(&self) -> bool {
+        false
+    }
 }
 
 /// What came of sending a call.

@@ -1,149 +1,203 @@
-//! The third move: say what became of a call, to its caller and in the log.
+//! The third move: say what became of a call, to its caller, the ledger and the log.
 
 use std::sync::Arc;
 
 use gerbang_core::call::Call;
-use gerbang_core::event::{Event, Kind};
-use gerbang_core::json::{self, Json, Object};
-use gerbang_core::labels::Effect;
+use gerbang_core::event::Kind;
+use gerbang_core::ledger::{Claim, Delivery, Fate, Stage};
 use gerbang_core::outcome::{Outcome, Refusal, Status};
 use gerbang_core::registry::Tool;
 use gerbang_core::time::spell;
 use tokio::time::timeout_at;
 
+use super::record::Effects;
 use super::run::Unfinished;
-use super::{Answer, Body, Permit, Pipeline, Ran, Runner};
+use super::{Answer, Body, Flight, Permit, Pipeline, Ran, Receipt, Runner, conclusion};
 
 /// How the first two moves ended.
 pub(super) enum Ending {
     NotFound(Refusal),
     Refused(Refusal),
-    NotSent(Arc<Tool>, String),
+    /// Its server is down or its breaker open.
+    Obstructed(Arc<Tool>, Refusal),
+    Replayed(Box<(Body, Claim)>),
+    /// It was let through, and then not sent.
+    Unsent(Permit, Refusal),
     Ran(Permit, Ran),
     TimedOut(Box<Unfinished>),
-    Cancelled(Option<Box<Unfinished>>),
+    Cancelled(Box<Unfinished>),
+}
+
+impl From<Refusal> for Ending {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
 }
 
 impl Pipeline {
-    pub(super) async fn settle(self: &Arc<Self>, mut call: Call, ending: Ending, runner: &dyn Runner) -> Answer {
-        // `may_fall_back` is the tool, if it is a read or was provably not sent.
-        let (body, may_fall_back, unfinished) = match ending {
-            Ending::NotFound(refusal) => (Body::NotFound(refusal), None, None),
-            Ending::Refused(refusal) => (Body::Refused(refusal), None, None),
-            Ending::NotSent(tool, cause) => (conclude(&tool, Ran::NotSent(cause)), Some(tool), None),
-            Ending::Ran(permit, Ran::NeedsInput(result)) => return Box::pin(self.suspend(call, &permit, result)).await,
+    pub(super) async fn settle(self: &Arc<Self>, mut flight: Flight, ending: Ending, runner: &dyn Runner) -> Answer {
+        let (body, effects) = match ending {
+            Ending::NotFound(refusal) => (Body::NotFound(refusal), Effects::default()),
+            Ending::Refused(refusal) => (Body::Refused(refusal), Effects::default()),
+            Ending::Obstructed(tool, refusal) => {
+                let health = self.health_after(&flight, &tool, &Body::Refused(refusal.clone()));
+                (Body::Refused(refusal), Effects { health, ..Effects::default() })
+            }
+            Ending::Replayed(replay) => return Box::pin(self.replayed(flight, *replay)).await,
+            Ending::Unsent(permit, refusal) => return Box::pin(self.unsent(flight, permit, refusal, runner)).await,
+            Ending::Ran(permit, Ran::NotSent(cause)) => {
+                let refusal = conclusion::unavailable(permit.tool(), &cause);
+                return Box::pin(self.unsent(flight, permit, refusal, runner)).await;
+            }
+            Ending::Ran(permit, Ran::NeedsInput(result)) => {
+                hand_on(&flight, &permit);
+                match Box::pin(self.suspend(&flight, &permit, result)).await {
+                    Ok(answer) => return answer,
+                    Err(refusal) => self.sent(&flight, permit, Body::Refused(refusal)),
+                }
+            }
             Ending::Ran(permit, ran) => {
-                let harmless = permit.tool().labels.is_read() || matches!(ran, Ran::NotSent(_));
-                (conclude(permit.tool(), ran), harmless.then(|| permit.tool().clone()), None)
+                let body = conclusion::of(permit.tool(), ran);
+                self.sent(&flight, permit, body)
             }
             Ending::TimedOut(unfinished) => {
-                let tool = unfinished.permit.tool().clone();
-                (Body::Refused(timed_out(&tool)), tool.labels.is_read().then_some(tool), Some(unfinished))
+                let refusal = conclusion::timed_out(unfinished.permit.tool());
+                return Box::pin(self.left(flight, *unfinished, refusal, runner)).await;
             }
-            Ending::Cancelled(unfinished) => (
-                Body::Refused(Refusal::new(Status::Cancelled, "caller", "The caller gave the call up.")),
-                None,
-                unfinished,
-            ),
+            Ending::Cancelled(unfinished) => {
+                return Box::pin(self.left(flight, *unfinished, conclusion::cancelled(), runner)).await;
+            }
         };
-        // A read is cancelled here. A write is left running: stopping it halfway could do more harm than finishing.
-        let unfinished =
-            unfinished.filter(|unfinished| !unfinished.permit.tool().labels.is_read() && !self.is_observing());
-        let mut answer = self.answer(&mut call, body);
-        if let Some(tool) = may_fall_back.filter(|_| answer.outcome.status.is_degraded() && !self.is_observing()) {
-            Box::pin(self.fall_back(&mut call, &tool, &mut answer, runner)).await;
+        self.finish(&mut flight, body, effects, runner).await
+    }
+
+    /// The tool got the call, and has answered or failed.
+    fn sent(&self, flight: &Flight, permit: Permit, body: Body) -> (Body, Effects) {
+        hand_on(flight, &permit);
+        let fate = permit.lease().map(|_| match body.error() {
+            Some(error) if permit.tool().settings.means_not_run(&error) => Fate::Declined,
+            Some(_) => Fate::Failed,
+            None if body.status() == Status::Unknown => Fate::Unknown,
+            None => Fate::Succeeded,
+        });
+        let health = self.health_after(flight, permit.tool(), &body);
+        (body, Effects { fate, health, permit: Some(permit) })
+    }
+
+    async fn unsent(
+        self: &Arc<Self>,
+        mut flight: Flight,
+        permit: Permit,
+        refusal: Refusal,
+        runner: &dyn Runner,
+    ) -> Answer {
+        let (body, effects) = if flight.is_continued && !permit.tool().labels.is_read() {
+            let body = Body::Refused(conclusion::interrupted(permit.tool(), refusal));
+            self.sent(&flight, permit, body)
+        } else {
+            let body = Body::Refused(refusal);
+            let health = self.health_after(&flight, permit.tool(), &body);
+            (body, Effects { fate: flight.is_consulted.then_some(Fate::NeverSent), health, permit: Some(permit) })
+        };
+        self.finish(&mut flight, body, effects, runner).await
+    }
+
+    /// A read is cancelled here. A write is left running: stopping it halfway could do more harm than finishing.
+    async fn left(
+        self: &Arc<Self>,
+        mut flight: Flight,
+        unfinished: Unfinished,
+        why: Refusal,
+        runner: &dyn Runner,
+    ) -> Answer {
+        let body = Body::Refused(why);
+        let health = self.health_after(&flight, unfinished.permit.tool(), &body);
+        if unfinished.permit.lease().is_none() {
+            let Unfinished { permit, running, .. } = unfinished;
+            drop(running);
+            return self.finish(&mut flight, body, Effects { fate: None, health, permit: Some(permit) }, runner).await;
         }
-        self.record(&mut call, Kind::Answered, &answer).await;
-        if let Some(unfinished) = unfinished {
-            self.tasks.spawn(self.clone().follow(call, *unfinished));
-        }
+        hand_on(&flight, &unfinished.permit);
+        let answer = self.finish(&mut flight, body, Effects { health, ..Effects::default() }, runner).await;
+        self.tasks.spawn(self.clone().follow(flight, unfinished, answer.outcome.status));
         answer
     }
 
-    /// Logs what becomes of a write that was left running.
-    async fn follow(self: Arc<Self>, mut call: Call, unfinished: Unfinished) {
+    /// Records what becomes of a write that was left running, after its caller was told this status.
+    async fn follow(self: Arc<Self>, mut flight: Flight, unfinished: Unfinished, told: Status) {
         let Unfinished { permit, running, sent_at } = unfinished;
-        let (tool, abandon) = (permit.tool(), permit.tool().settings.abandon());
-        let ran = timeout_at(sent_at + abandon, running).await;
-        let ran = ran.unwrap_or_else(|_| Ran::Lost(format!("it was still silent after {} (abandon)", spell(abandon))));
-        call.detail.refusal = None;
-        let answer = self.answer(&mut call, conclude(tool, ran));
-        self.record(&mut call, Kind::Late, &answer).await;
+        let abandon = permit.tool().settings.abandon();
+        let ran = match timeout_at(sent_at + abandon, running).await {
+            Err(_) => Ran::Lost(format!("it was still silent after {} (abandon)", spell(abandon))),
+            Ok(ran) => ran,
+        };
+        let was_sent = !matches!(ran, Ran::NotSent(_)) || flight.is_continued || flight.stands_in.is_some();
+        let ran = if let (Ran::NotSent(cause), true) = (&ran, was_sent) { Ran::Lost(cause.clone()) } else { ran };
+        let body = conclusion::of(permit.tool(), ran);
+        let (body, mut effects) = self.sent(&flight, permit, body);
+        effects.fate = if was_sent { effects.fate } else { Some(Fate::NeverSent) };
+        // Its timeout has been counted.
+        effects.health.take_if(|_| told == Status::Timeout);
+        let answer = self.answer(&mut flight.call, body);
+        self.record(&mut flight, Kind::Late, &answer, effects, Delivery::Missed).await;
     }
 
-    pub(super) fn answer(&self, call: &mut Call, mut body: Body) -> Answer {
-        let status = match &mut body {
-            Body::Result(result) if result.get("isError") == Some(true) => Status::ToolError,
-            Body::Result(_) => Status::Ok,
-            Body::Rejected(_) => Status::ToolError,
-            Body::Refused(refusal) | Body::NotFound(refusal) => {
-                call.detail.refusal = Some(refusal.clone());
-                refusal.status
+    async fn replayed(self: &Arc<Self>, mut flight: Flight, (body, first): (Body, Claim)) -> Answer {
+        let mut answer = self.answer(&mut flight.call, body);
+        answer.outcome.replayed = true;
+        if let Stage::Suspended { .. } = first.stage {
+            answer.outcome.status = Status::InputRequired;
+        }
+        answer.receipt = Some(Receipt { store: self.store.clone(), claims: vec![first.call], to: flight.call.id });
+        // The line that marks a replay differs each time.
+        let error = answer.body.error().map(|_| first.call.to_string());
+        self.count_answer(&flight, error.as_deref());
+        self.record(&mut flight, Kind::Answered, &answer, Effects::default(), Delivery::Underway).await;
+        answer
+    }
+
+    async fn finish(
+        self: &Arc<Self>,
+        flight: &mut Flight,
+        body: Body,
+        mut effects: Effects,
+        runner: &dyn Runner,
+    ) -> Answer {
+        let mut answer = self.answer(&mut flight.call, body);
+        if matches!(answer.outcome.status, Status::Ok | Status::ToolError) {
+            self.count_answer(flight, answer.body.error().as_deref());
+        }
+        if let Some(permit) = &effects.permit {
+            // A write that gets here degraded was provably not sent.
+            if answer.outcome.status.is_degraded() && !self.is_observing() {
+                Box::pin(self.fall_back(&mut flight.call, permit.tool(), permit.lease(), &mut answer, runner)).await;
+                effects.fate.take_if(|_| permit.lease().is_some_and(|lease| lease.is_handed_on()));
+            } else if permit.lease().is_some() {
+                answer.receipt =
+                    Some(Receipt { store: self.store.clone(), claims: flight.claims(permit), to: flight.call.id });
             }
-        };
+        }
+        let delivery = if runner.cancellation().is_cancelled() { Delivery::Missed } else { Delivery::Underway };
+        self.record(flight, Kind::Answered, &answer, effects, delivery).await;
+        answer
+    }
+
+    fn answer(&self, call: &mut Call, body: Body) -> Answer {
+        call.detail.refusal =
+            if let Body::Refused(refusal) | Body::NotFound(refusal) = &body { Some(refusal.clone()) } else { None };
         let faults = call.detail.refusal.as_ref().map(|refusal| refusal.faults.clone()).unwrap_or_default();
-        Answer { outcome: Outcome { faults, ..Outcome::new(call.id, status) }, body }
+        Answer { outcome: Outcome { faults, ..Outcome::new(call.id, body.status()) }, body, receipt: None }
     }
 
-    /// The end of a write is on disk before its caller hears of it. Everything else is batched.
-    pub(super) async fn record(&self, call: &mut Call, kind: Kind, answer: &Answer) {
-        let event = self.event(call, kind, answer);
-        let is_write = call.opened && call.detail.effect != Some(Effect::Read) && !self.is_observing();
-        call.opened = true;
-        // If the store fails now, the tool has acted all the same. The caller gets its result, and the event waits.
-        if !is_write || self.store.commit(event.clone()).await.is_err() {
-            self.store.record(event);
-        }
-    }
-
-    pub(super) fn event(&self, call: &Call, kind: Kind, answer: &Answer) -> Event {
-        let result: Json = match &answer.body {
-            Body::Result(result) => result.to_json(),
-            Body::Rejected(error) => Object::new().with("error", error).to_json(),
-            Body::Refused(refusal) | Body::NotFound(refusal) => json::encode(&refusal.to_result(call.id)),
-        };
-        self.scribe.event(call, kind, answer.outcome.status, Some(&result), self.clock.now())
-    }
-}
-
-/// The cause goes to the operator alone: it may quote the server's stderr, or name paths and hosts.
-fn conclude(tool: &Tool, ran: Ran) -> Body {
-    let Tool { name, server, .. } = tool;
-    let failed = |status, reason: String, cause: &str| {
-        Body::Refused(
-            Refusal::new(status, format!("servers.{server}"), reason).advise(format!("Server {server}: {cause}.")),
-        )
-    };
-    let unknown = |cause: &str| {
-        let reason = format!(
-            "`{name}` was sent, but server {server} failed before it answered. It may or may not have taken effect."
-        );
-        failed(Status::Unknown, reason, cause)
-    };
-    match ran {
-        Ran::Answered(result) => Body::Result(result),
-        Ran::Rejected(error) => Body::Rejected(error),
-        Ran::NotSent(cause) => failed(
-            Status::Unavailable,
-            format!("`{name}` did not run, because server {server} is unavailable."),
-            &cause,
-        ),
-        Ran::Lost(cause) if tool.labels.is_read() => failed(
-            Status::Unavailable,
-            format!("`{name}` has no result, because server {server} failed before it answered."),
-            &cause,
-        ),
-        Ran::Lost(cause) => unknown(&cause),
-        Ran::NeedsInput(_) => unknown("it asked for input after its caller had gone"),
-        Ran::TooLarge => {
-            let reason = format!("`{name}` ran, but its result is too large to pass on.");
-            Body::Refused(Refusal::new(Status::Withheld, "limits.message", reason).advise("Raise `limits.message`."))
+    fn count_answer(&self, flight: &Flight, error: Option<&str>) {
+        if let Some(print) = flight.print {
+            self.loops.lock().answered(print, error, flight.arrived, self.store.now());
         }
     }
 }
 
-pub(super) fn timed_out(tool: &Tool) -> Refusal {
-    let fate = if tool.labels.is_read() { "It was cancelled" } else { "It is still running, and may yet take effect" };
-    let reason = format!("`{}` did not answer within {}. {fate}.", tool.name, spell(tool.settings.timeout()));
-    Refusal::new(Status::Timeout, "timeout", reason).advise(format!("Raise `{}`.", tool.key("timeout")))
+/// A write that was sent in another's place settles that one's claim too.
+fn hand_on(flight: &Flight, permit: &Permit) {
+    let first = flight.stands_in.as_ref().and_then(|first| first.lease.as_ref());
+    first.filter(|_| permit.lease().is_some()).into_iter().for_each(|lease| lease.hand_on());
 }

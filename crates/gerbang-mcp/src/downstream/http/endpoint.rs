@@ -23,6 +23,7 @@ use crate::downstream::stdio::too_large;
 use crate::downstream::{Service, notices};
 use crate::peer::Outlet;
 use crate::protocol::{Era, LEGACY};
+use crate::wire::delivery::Tray;
 use crate::wire::message::{self, Invalid, Message};
 use crate::wire::{headers, sse};
 use crate::{Client, ParamHeaders, Peer, random_token};
@@ -45,7 +46,7 @@ impl Endpoint {
         Self { door: Door::new(service), options, sessions: Sessions::default() }
     }
 
-    pub async fn handle(&self, request: http::Request<Incoming>) -> Response {
+    pub async fn handle(&self, request: http::Request<Incoming>, tray: &Tray) -> Response {
         let (head, body) = request.into_parts();
         let principal = match self.options.access.principal(&head.headers) {
             Ok(principal) => principal,
@@ -59,7 +60,7 @@ impl Endpoint {
             }
         };
         let handled = match (head.uri.path(), head.method) {
-            ("/mcp" | "/mcp/", Method::POST) => self.post(principal, &head.headers, body).await,
+            ("/mcp" | "/mcp/", Method::POST) => self.post(principal, &head.headers, body, tray).await,
             ("/mcp" | "/mcp/", Method::GET) if head.headers.contains_key(headers::SESSION) => {
                 self.open_stream(principal, &head.headers)
             }
@@ -86,7 +87,7 @@ impl Endpoint {
         self.sessions.peers().iter().for_each(|peer| self.door.end(peer));
     }
 
-    async fn post(&self, principal: Principal, head: &HeaderMap, body: Incoming) -> Handled {
+    async fn post(&self, principal: Principal, head: &HeaderMap, body: Incoming, tray: &Tray) -> Handled {
         let body = self.read_body(head, body).await?;
         let conversation = self.options.conversation_header.as_ref().and_then(|name| head.get(name));
         let conversation = conversation.map(|id| String::from_utf8_lossy(id.as_bytes()).parse()).transpose();
@@ -99,12 +100,12 @@ impl Endpoint {
                 return Ok(response::empty(StatusCode::ACCEPTED));
             };
             tokio::spawn(work);
-            return Ok(response::from_frames(frames, Era::Legacy).await);
+            return Ok(response::from_frames(frames, Era::Legacy, tray).await);
         }
         let message = message::parse(&body).map_err(bad_request)?;
         drop(body);
         match message {
-            Message::Request { id, method, params } => self.request(id, method, params, source, head).await,
+            Message::Request { id, method, params } => self.request(id, method, params, source, head, tray).await,
             other => {
                 let peer =
                     head.contains_key(headers::SESSION).then(|| self.session(&source.principal, head)).transpose()?;
@@ -121,6 +122,7 @@ impl Endpoint {
         mut params: Object,
         mut source: Source,
         head: &HeaderMap,
+        tray: &Tray,
     ) -> Handled {
         let invalid = |error| bad_request(Invalid { id: id.clone(), error });
         let envelope = Envelope::take_from(&mut params).map_err(invalid)?;
@@ -143,7 +145,7 @@ impl Endpoint {
         let (stream, frames) = mpsc::channel(FRAMES);
         // A task of its own, so that a hang-up cannot drop a call between two steps.
         tokio::spawn(self.door.clone().serve(accepted, Outlet::Stream(stream)));
-        let mut response = response::from_frames(frames, era).await;
+        let mut response = response::from_frames(frames, era, tray).await;
         response.headers_mut().extend(session_header.map(|id| (headers::SESSION, id)));
         Ok(response)
     }
@@ -203,7 +205,7 @@ impl Endpoint {
                 Outlet::Stream(stream),
             );
         }
-        Ok(response::events(sse::KEEP_ALIVE.to_vec(), frames))
+        Ok(response::events(sse::KEEP_ALIVE.to_vec(), frames, Tray::default()))
     }
 
     fn delete(&self, principal: &Principal, head: &HeaderMap) -> Handled {

@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Service;
+use crate::wire::delivery::{Signing, Tray};
 
 /// Further connections wait in the kernel's backlog.
 const MOST_CONNECTIONS: usize = 4096;
@@ -71,11 +72,11 @@ pub async fn serve_http(
 
 async fn serve_connection(endpoint: Arc<Endpoint>, socket: TcpStream, stop: CancellationToken) {
     _ = socket.set_nodelay(true);
-    let endpoint = &endpoint;
-    let service = service_fn(|request| async move { Ok::<_, Infallible>(endpoint.handle(request).await) });
+    let (endpoint, tray) = (&endpoint, &Tray::default());
+    let service = service_fn(|request| async move { Ok::<_, Infallible>(endpoint.handle(request, tray).await) });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).auto_date_header(false);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(Signing::new(socket, tray.clone())), service));
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         _ = connection.await;

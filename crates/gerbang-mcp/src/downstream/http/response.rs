@@ -15,6 +15,7 @@ use tokio::time::timeout;
 
 use crate::peer::Frame;
 use crate::protocol::{self as p, Era};
+use crate::wire::delivery::Tray;
 use crate::wire::message::Invalid;
 use crate::wire::sse;
 
@@ -38,23 +39,29 @@ pub(super) fn invalid(status: StatusCode, invalid: Invalid) -> Response {
 }
 
 /// Dropping the response, or this future, closes `frames`, which is how a hang-up is noticed.
-pub(super) async fn from_frames(mut frames: mpsc::Receiver<Frame>, era: Era) -> Response {
+pub(super) async fn from_frames(mut frames: mpsc::Receiver<Frame>, era: Era, tray: &Tray) -> Response {
     match timeout(SILENCE, frames.recv()).await {
-        Ok(Some(Frame::Response(body, code))) => json(status_of(code, era), body),
-        Ok(Some(Frame::Message(first))) => events(sse::event(&first), frames),
-        Ok(None) | Err(_) => events(sse::KEEP_ALIVE.to_vec(), frames),
+        Ok(Some(Frame::Response(body, code, slips))) => {
+            tray.add(slips);
+            json(status_of(code, era), body)
+        }
+        Ok(Some(Frame::Message(first))) => events(sse::event(&first), frames, tray.clone()),
+        Ok(None) | Err(_) => events(sse::KEEP_ALIVE.to_vec(), frames, tray.clone()),
     }
 }
 
-pub(super) fn events(first: Vec<u8>, frames: mpsc::Receiver<Frame>) -> Response {
-    let rest = stream::unfold(Some(frames), async |frames| {
-        let mut frames = frames?;
+pub(super) fn events(first: Vec<u8>, frames: mpsc::Receiver<Frame>, tray: Tray) -> Response {
+    let rest = stream::unfold(Some((frames, tray)), async |open| {
+        let (mut frames, tray) = open?;
         Some(match timeout(SILENCE, frames.recv()).await {
             Ok(frame) => match frame? {
-                Frame::Message(message) => (sse::event(&message), Some(frames)),
-                Frame::Response(message, _) => (sse::event(&message), None),
+                Frame::Message(message) => (sse::event(&message), Some((frames, tray))),
+                Frame::Response(message, _, slips) => {
+                    tray.add(slips);
+                    (sse::event(&message), None)
+                }
             },
-            Err(_) => (sse::KEEP_ALIVE.to_vec(), Some(frames)),
+            Err(_) => (sse::KEEP_ALIVE.to_vec(), Some((frames, tray))),
         })
     });
     let chunks = stream::iter([first]).chain(rest).map(|chunk| Ok(hyper::body::Frame::data(Bytes::from(chunk))));

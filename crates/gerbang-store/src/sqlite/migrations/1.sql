@@ -1,7 +1,9 @@
 CREATE TABLE namespaces (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
-    retain_us INTEGER
+    retain_us INTEGER,
+    -- Tells whether the key file is the one under which this namespace's claims were keyed.
+    key_check BLOB
 );
 
 -- Times are microseconds since the Unix epoch. A call's first event has its principal, conversation, tool and
@@ -47,7 +49,7 @@ SELECT
     (SELECT name FROM namespaces WHERE id = opening.namespace) AS namespace
 FROM events AS opening
 CROSS JOIN events AS answer ON answer.seq = (
-    SELECT max(seq) FROM events WHERE call = opening.call AND kind IN ('answered', 'started')
+    SELECT max(seq) FROM events WHERE call = opening.call AND kind IN ('answered', 'started', 'held')
 )
 WHERE opening.tool IS NOT NULL;
 
@@ -65,6 +67,158 @@ CREATE TABLE catalogs (
     server TEXT NOT NULL,
     principal TEXT NOT NULL,
     endpoint BLOB NOT NULL,
-    tools TEXT NOT NULL,
+    listing TEXT NOT NULL,
     PRIMARY KEY (namespace, server, principal)
+);
+
+-- From here on, `record` is JSON, `body` is encrypted, and `key` is an HMAC under the key file. Times are on the steady
+-- clock, whose one row is in `clock`. A row needs attention, or is deleted, when it is `due`.
+CREATE TABLE clock (
+    id INTEGER PRIMARY KEY CHECK (id = 1),
+    record TEXT NOT NULL
+);
+
+-- `writer` stands for the principal and server. A claim that has freed its key has none.
+CREATE TABLE claims (
+    seq INTEGER PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    call TEXT NOT NULL UNIQUE,
+    key BLOB,
+    writer BLOB NOT NULL,
+    is_unknown INTEGER NOT NULL,
+    due INTEGER,
+    record TEXT NOT NULL
+);
+CREATE INDEX claims_by_key ON claims (key) WHERE key IS NOT NULL;
+CREATE INDEX claims_by_writer ON claims (writer);
+CREATE INDEX claims_by_due ON claims (due) WHERE due IS NOT NULL;
+CREATE INDEX unknown_claims ON claims (namespace) WHERE is_unknown;
+
+-- Apart from `claims`, so that noting a delivery does not rewrite a large result.
+CREATE TABLE results (
+    claim INTEGER PRIMARY KEY,
+    body BLOB NOT NULL
+);
+CREATE TRIGGER result_goes_with_its_claim AFTER DELETE ON claims
+BEGIN
+    DELETE FROM results WHERE claim = old.seq;
+END;
+
+CREATE TABLE host_keys (
+    key BLOB PRIMARY KEY,
+    arguments BLOB NOT NULL,
+    claim TEXT NOT NULL,
+    due INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX host_keys_by_due ON host_keys (due);
+
+-- What `gerbang_confirm` takes. `key` stands for the call, its principal and its conversation.
+CREATE TABLE tickets (
+    key BLOB PRIMARY KEY,
+    repeats TEXT,
+    taker TEXT,
+    due INTEGER NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX tickets_by_taker ON tickets (taker) WHERE taker IS NOT NULL;
+CREATE INDEX tickets_by_due ON tickets (due);
+
+-- `waits_for` is the principal, for as long as the question is unanswered.
+CREATE TABLE questions (
+    seq INTEGER PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    call TEXT NOT NULL UNIQUE,
+    key BLOB NOT NULL,
+    waits_for TEXT,
+    taker TEXT,
+    run_at INTEGER,
+    due INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX questions_by_key ON questions (key);
+CREATE INDEX waiting_questions ON questions (namespace, waits_for) WHERE waits_for IS NOT NULL;
+CREATE INDEX questions_by_taker ON questions (taker) WHERE taker IS NOT NULL;
+CREATE INDEX questions_to_run ON questions (namespace, run_at) WHERE run_at IS NOT NULL;
+CREATE INDEX questions_by_due ON questions (due);
+
+-- Amounts are in millionths. The triggers keep each meter's total, so that no call has to add up its window.
+CREATE TABLE meters (
+    id INTEGER PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    total INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (namespace, name)
+);
+CREATE TABLE spends (
+    call TEXT NOT NULL,
+    meter INTEGER NOT NULL,
+    amount INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    PRIMARY KEY (call, meter)
+) WITHOUT ROWID;
+CREATE INDEX spends_by_meter ON spends (meter, due);
+CREATE INDEX spends_by_due ON spends (due);
+CREATE TRIGGER spending AFTER INSERT ON spends
+BEGIN
+    UPDATE meters SET total = total + new.amount WHERE id = new.meter;
+END;
+CREATE TRIGGER unspending AFTER DELETE ON spends
+BEGIN
+    UPDATE meters SET total = total - old.amount WHERE id = old.meter;
+    DELETE FROM meters WHERE id = old.meter AND total = 0;
+END;
+
+-- Breakers and pauses. Namespace 0 is every namespace. Gateways keep a copy, and watch `switches_version`.
+CREATE TABLE switches (
+    namespace INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    due INTEGER,
+    record TEXT NOT NULL,
+    PRIMARY KEY (namespace, kind, name)
+);
+CREATE TABLE switches_version (version INTEGER NOT NULL);
+INSERT INTO switches_version VALUES (1);
+CREATE TRIGGER switch_set AFTER INSERT ON switches
+BEGIN
+    UPDATE switches_version SET version = version + 1;
+END;
+CREATE TRIGGER switch_cleared AFTER DELETE ON switches
+BEGIN
+    UPDATE switches_version SET version = version + 1;
+END;
+
+-- A notice waits here until it is put in a letter. Its topic is then hushed for a while.
+CREATE TABLE notices (
+    namespace INTEGER NOT NULL,
+    call TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    topic TEXT,
+    time INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (call, kind)
+);
+CREATE INDEX notices_by_topic ON notices (namespace, topic, time);
+CREATE INDEX notices_by_due ON notices (due);
+CREATE TABLE hushes (
+    namespace INTEGER NOT NULL,
+    topic TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    PRIMARY KEY (namespace, topic)
+);
+
+-- A letter never changes, so every try of it has the same id and text.
+CREATE TABLE letters (
+    namespace INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0,
+    next_try INTEGER NOT NULL,
+    failure TEXT,
+    due INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (namespace, id, channel)
 );

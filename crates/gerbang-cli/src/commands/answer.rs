@@ -1,0 +1,70 @@
+//! `gerbang approve` and `gerbang deny`.
+
+use std::time::Duration;
+
+use gerbang_core::config::Needs;
+use gerbang_core::json::Object;
+use gerbang_core::ledger::{Question, Reply};
+use gerbang_core::names::CallId;
+use gerbang_core::outcome::{Outcome, Status};
+use gerbang_store::{Desk, Ledger, SqliteStore};
+
+use super::{open_store, start_for_operator};
+use crate::args::{Global, Servers};
+use crate::error::{Error, Finish};
+use crate::output;
+use crate::setup::Setup;
+
+/// Long enough for a running gateway to take an approved call.
+const GATEWAY_FIRST: Duration = Duration::from_millis(1500);
+
+pub async fn answer(global: &Global, call: CallId, reply: Reply) -> Result<Finish, Error> {
+    let (store, setup) = open_store(global).await?;
+    give(&store, &setup, global, call, reply).await
+}
+
+pub async fn give(
+    store: &SqliteStore,
+    setup: &Setup,
+    global: &Global,
+    call: CallId,
+    reply: Reply,
+) -> Result<Finish, Error> {
+    let is_approval = reply == Reply::Approve;
+    let (verb, status) = if is_approval { ("approve", "approved") } else { ("deny", "denied") };
+    let waiting = store.questions(setup.scope()).await?;
+    let answered = store.answer(call, reply, setup.answerer()).await?;
+    let question = answered.map_err(|why| Error::Failed(format!("cannot {verb} call {call}: {why}")))?;
+    let wording = waiting.iter().find(|waiting| waiting.question.call == question.call).map(|it| &it.wording.redacted);
+    let next = match (is_approval, question.runs_on_approval) {
+        (true, true) => "It now runs, once.",
+        (true, false) => "It runs once: now if its caller still waits, or else when it is sent again.",
+        (false, _) => "It will not run.",
+    };
+    let record = Object::new().with("call", &question.call).with("status", status).with("question", &wording);
+    let about = wording.map_or_else(|| format!("`{}`.", question.tool), Clone::clone);
+    output::report(global, &record, &format!("You {status} call {}: {about} {next}", question.call))?;
+    if !is_approval || !question.runs_on_approval {
+        return Ok(Finish::Success);
+    }
+    let outcomes = run_unless_taken(global, question).await?;
+    for outcome in &outcomes {
+        output::report(global, outcome, &format!("Call {} ran here, and ended as {}.", outcome.call, outcome.status))?;
+    }
+    Ok(if outcomes.iter().all(|outcome| outcome.status == Status::Ok) { Finish::Success } else { Finish::Refused })
+}
+
+async fn run_unless_taken(global: &Global, question: Question) -> Result<Vec<Outcome>, Error> {
+    let setup = match Setup::load(global, &Servers::default(), Needs::Servers) {
+        Ok(setup) => setup,
+        Err(cause) => {
+            log::warn!("the call is left to its own gateway, now or when that next starts, because here {cause}");
+            return Ok(Vec::new());
+        }
+    };
+    tokio::time::sleep(GATEWAY_FIRST).await;
+    let (gateway, _) = start_for_operator(&setup)?;
+    let outcomes = gateway.run_approved(question.principal).await;
+    gateway.shut_down().await?;
+    Ok(outcomes?)
+}

@@ -1,0 +1,142 @@
+//! `gerbang approvals`.
+
+use std::collections::HashSet;
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use gerbang_core::json::Object;
+use gerbang_core::ledger::Reply;
+use gerbang_core::names::CallId;
+use gerbang_core::text::visible;
+use gerbang_core::time::spell;
+use gerbang_store::{Awaited, Desk, Ledger, SqliteStore, Waiting};
+use tokio::time::sleep;
+
+use super::answer::give;
+use super::{open_store, stated};
+use crate::args::Global;
+use crate::error::{Error, Finish};
+use crate::keyboard::Keyboard;
+use crate::{output, when};
+
+const POLL: Duration = Duration::from_millis(200);
+/// Someone who was about to answer a question that has just gone must not answer the next one.
+const TAKING_NOTICE: Duration = Duration::from_millis(1500);
+
+pub async fn list(global: &Global, reveal: bool) -> Result<Finish, Error> {
+    let (store, setup) = open_store(global).await?;
+    let questions = store.questions(setup.scope()).await?;
+    questions.iter().try_for_each(|waiting| print(waiting, &store, global, reveal))?;
+    if !global.json {
+        output::text(match questions.len() {
+            0 => "No call waits for a person.",
+            _ => "Answer with `gerbang approve ID` or `gerbang deny ID --reason TEXT`.",
+        })?;
+    }
+    Ok(Finish::Success)
+}
+
+pub async fn watch(global: &Global, reveal: bool) -> Result<Finish, Error> {
+    let (store, setup) = open_store(global).await?;
+    let (mut keyboard, mut seen) = ((!global.json).then(Keyboard::listen), HashSet::new());
+    // A person who decides must see every argument, and a screen is not a file.
+    let reveal = reveal || (!global.json && std::io::stdout().is_terminal());
+    if !global.json {
+        output::text("Watching for calls that wait for a person. Ctrl-C ends this.\n")?;
+    }
+    loop {
+        let questions = store.questions(setup.scope()).await?;
+        seen = questions.iter().map(|waiting| waiting.question.call).filter(|call| seen.contains(call)).collect();
+        let is_ours = |waiting: &&Waiting| global.json || waiting.question.check_approver(&setup.answerer()).is_ok();
+        let Some(waiting) = questions.iter().filter(is_ours).find(|waiting| seen.insert(waiting.question.call)) else {
+            sleep(POLL).await;
+            continue;
+        };
+        keyboard.iter_mut().for_each(Keyboard::discard_typed_ahead);
+        print(waiting, &store, global, reveal)?;
+        let Some(keyboard) = &mut keyboard else { continue };
+        let call = waiting.question.call;
+        let choice = tokio::select! {
+            choice = choose(keyboard) => choice?,
+            () = until_decided(&store, call) => {
+                output::text("It was answered elsewhere, or has expired.\n")?;
+                sleep(TAKING_NOTICE).await;
+                continue;
+            }
+        };
+        match choice {
+            Choice::Quit => return Ok(Finish::Success),
+            Choice::Skip => output::text("Skipped. It still waits.")?,
+            Choice::Reply(reply) => match give(&store, &setup, global, call, reply).await {
+                Err(Error::Failed(why)) => output::text(&visible(&why))?,
+                given => _ = given?,
+            },
+        }
+        output::text("")?;
+    }
+}
+
+enum Choice {
+    Reply(Reply),
+    Skip,
+    Quit,
+}
+
+async fn choose(keyboard: &mut Keyboard) -> Result<Choice, Error> {
+    loop {
+        output::text("Type y to approve, n to deny (or: n REASON), s to skip or q to quit, then Enter.")?;
+        let Some(line) = keyboard.line().await else { return Ok(Choice::Quit) };
+        let (word, rest) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
+        return Ok(match (word.trim_end_matches([',', ':']).to_lowercase().as_str(), rest) {
+            ("y" | "yes" | "approve", "") => Choice::Reply(Reply::Approve),
+            ("n" | "no" | "deny", reason) => Choice::Reply(Reply::Deny(stated(Some(reason)))),
+            ("s" | "skip", "") => Choice::Skip,
+            ("q" | "quit", "") => Choice::Quit,
+            _ => continue,
+        });
+    }
+}
+
+async fn until_decided(store: &SqliteStore, call: CallId) {
+    while store.is_open(Awaited::Question(call)).await.unwrap_or(true) {
+        sleep(POLL).await;
+    }
+}
+
+fn print(waiting: &Waiting, store: &SqliteStore, global: &Global, reveal: bool) -> Result<(), Error> {
+    let Waiting { question, wording, kept, namespace } = waiting;
+    let (text, left) = (if reveal { &wording.whole } else { &wording.redacted }, question.until.since(store.now()));
+    let (time, why) = (when::of(question.call), question.cause.explanation());
+    if global.json {
+        let redacted = gerbang_core::redact::by_name(&kept.arguments.json, &mut Vec::new());
+        let record = Object::new()
+            .with("call", &question.call)
+            .with("question", text)
+            .with("why", why)
+            .with("time", &time)
+            .with("expires", &store.wall().plus(left).to_string())
+            .with("principal", &question.principal)
+            .with("conversation", &question.conversation)
+            .with("server", &question.server)
+            .with("tool", &question.tool)
+            .with("arguments", if reveal { &kept.arguments.json } else { &redacted })
+            .with("approver", &question.approver);
+        return output::json(&record.with("namespace", namespace));
+    }
+    let left = spell(Duration::from_secs(if left.as_secs() < 60 { left.as_secs() } else { left.as_secs() / 60 * 60 }));
+    let hidden = if *text == wording.whole { "" } else { " A secret is hidden: --reveal shows it." };
+    let lines = [
+        format!(
+            "{}  {}  {} calls {} on {}",
+            question.call,
+            when::local(&time),
+            question.principal,
+            question.tool,
+            question.server
+        ),
+        format!("  {text}"),
+        format!("  Asked because {why}. Approver: {}. Expires in {left}.{hidden}", question.approver),
+        String::new(),
+    ];
+    lines.iter().try_for_each(|line| output::text(&visible(line)))
+}

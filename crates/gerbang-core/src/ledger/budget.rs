@@ -1,0 +1,110 @@
+//! What a call costs against each budget, and whether there is room.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::amount::Amount;
+use crate::call::Call;
+use crate::config::{Budget, BudgetScope, Measure, SharedBudget};
+use crate::json;
+use crate::outcome::{Refusal, Status};
+use crate::registry::Tool;
+use crate::time::{Timestamp, spell, spell_up};
+use crate::wall::Fault;
+
+/// One call's share of one budget. It counts for exactly `per` after the call, so the window slides.
+#[derive(Clone, Debug)]
+pub struct Charge {
+    /// What the spending is kept under. It leaves out `max`, so raising that forgets nothing.
+    pub meter: String,
+    pub amount: Amount,
+    pub max: Amount,
+    pub per: Duration,
+    rule: String,
+    unit: String,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub used: Amount,
+    /// When enough will have expired for the charge to fit, if it does not fit now but ever will.
+    pub frees: Option<Timestamp>,
+}
+
+pub fn charges(call: &Call, tool: &Tool, shared: &[SharedBudget], arguments: &Value) -> Result<Vec<Charge>, Refusal> {
+    let own = tool.settings.limits().iter().map(|budget| (tool.key("limit"), budget));
+    let applies = |shared: &&SharedBudget| {
+        // Resources and prompts have no definition, and are not what a budget counts.
+        !tool.definition.is_empty()
+            && shared.covers(tool)
+            && shared.principal.as_ref().is_none_or(|only| *only == call.principal)
+    };
+    let shared = shared.iter().filter(applies).map(|shared| (format!("budgets.{}", shared.name), &shared.budget));
+    let mut charges = Vec::new();
+    for (rule, budget) in own.chain(shared) {
+        charges.push(Charge::new(rule, budget, call, tool, arguments)?);
+    }
+    charges.retain(|charge| charge.amount > Amount(0));
+    Ok(charges)
+}
+
+impl Charge {
+    fn new(rule: String, budget: &Budget, call: &Call, tool: &Tool, arguments: &Value) -> Result<Self, Refusal> {
+        let (amount, unit) = match &budget.measure {
+            Measure::Calls => (Amount::ONE, "calls".into()),
+            Measure::Cost => (tool.settings.cost.unwrap_or_default(), "in cost".into()),
+            Measure::Sum(path) => (
+                total(json::at_path(arguments, path)).ok_or_else(|| uncountable(tool, &rule, path))?,
+                format!("in `{path}`"),
+            ),
+        };
+        let whose = match budget.scope {
+            BudgetScope::All => String::new(),
+            BudgetScope::Principal => format!(" for {}", json::encode(&call.principal)),
+            BudgetScope::Conversation => {
+                format!(" for {} in {}", json::encode(&call.principal), json::encode(&call.conversation))
+            }
+        };
+        let meter = format!("{rule}: {unit} per {}{whose}", spell(budget.per));
+        Ok(Self { meter, amount, max: budget.max, per: budget.per, rule, unit })
+    }
+
+    /// How much has to expire before it fits.
+    pub fn excess(&self, used: Amount) -> Option<Amount> {
+        Some(Amount(used.plus(self.amount).0 - self.max.0)).filter(|excess| *excess > Amount(0))
+    }
+
+    pub(super) fn refusal(&self, usage: &Usage, tool: &Tool, now: Timestamp) -> Option<Refusal> {
+        self.excess(usage.used)?;
+        let Self { max, unit, rule, .. } = self;
+        let frees = match usage.frees {
+            Some(frees) => {
+                format!("{} is used. There is room for this call in {}", usage.used, spell_up(frees.since(now)))
+            }
+            None => "this call alone exceeds it".into(),
+        };
+        let reason =
+            format!("`{}` did not run. The budget is {max} {unit} per {}, and {frees}.", tool.name, spell(self.per));
+        Some(Refusal::new(Status::OverBudget, rule, reason).advise(format!("Raise `{rule}`.")))
+    }
+}
+
+/// `None` unless there is at least one value, and each is a number that is not negative, or a list of such.
+fn total(values: Vec<&Value>) -> Option<Amount> {
+    let amount = |value: &Value| match value {
+        Value::Number(number) => Amount::parse(number.as_str()),
+        Value::String(text) if text.len() < 100 => Amount::parse(text),
+        Value::Array(items) => total(items.iter().collect()),
+        _ => None,
+    };
+    values.into_iter().map(amount).reduce(|sum, next| Some(sum?.plus(next?)))?
+}
+
+fn uncountable(tool: &Tool, rule: &str, path: &str) -> Refusal {
+    let pointer = path.split('.').fold(String::new(), |pointer, key| json::pointer_to(&pointer, key));
+    let faults =
+        vec![Fault::new(&pointer, "sum", "expected a number that is not negative, because a budget counts it")];
+    let reason = format!("`{}` did not run. Its arguments were refused:", tool.name);
+    Refusal { faults, ..Refusal::new(Status::Invalid, rule, reason).advise(format!("`{rule}` sums `{path}`.")) }
+}

@@ -1,0 +1,62 @@
+//! When two calls are the same call.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Claim, Delivery, Facts, HostKey, Intent, RECENT, Stage};
+use crate::digest::Digest;
+use crate::json;
+use crate::names::Principal;
+use crate::registry::Tool;
+
+pub const HOST_KEY_WINDOW: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Keys {
+    /// Principal, server, tool and all the arguments. An approval is bound to this.
+    pub exact: Digest,
+    /// The same, narrowed by the tool's `key`. A claim is made on this.
+    pub effect: Digest,
+    pub host: Option<Digest>,
+}
+
+impl Keys {
+    /// `canonical` is the canonical form of `arguments`.
+    pub fn new(principal: &Principal, tool: &Tool, arguments: &Value, canonical: &str, host_key: Option<&str>) -> Self {
+        let of =
+            |arguments: &str| Digest::of([principal.as_str(), tool.server.as_str(), tool.upstream.as_str(), arguments]);
+        let given =
+            |path: &String| json::at_path(arguments, path).into_iter().filter(|value| !value.is_null()).cloned();
+        let named: Vec<_> = tool.settings.key().iter().map(|path| given(path).collect::<Vec<_>>()).collect();
+        // Calls that give none of the named arguments would otherwise all be one call.
+        let is_narrowed = named.iter().any(|values| !values.is_empty());
+        let exact = of(canonical);
+        Self {
+            exact,
+            effect: if is_narrowed { of(&json::canonical(&named.into())) } else { exact },
+            host: host_key.map(|key| Digest::of([principal.as_str(), key])),
+        }
+    }
+}
+
+/// Whether an identical call gets this finished claim's result in place of running.
+pub(super) fn is_answered_by(claim: &Claim, intent: &Intent, facts: &Facts) -> bool {
+    let Stage::Done { at, delivery } = claim.stage else { return false };
+    let labels = &intent.tool.labels;
+    let is_recent = facts.now < at.plus(RECENT);
+    let is_retry = match delivery {
+        Delivery::Underway | Delivery::Missed => labels.is_labelled() || is_recent,
+        // It was sent before the first one's result could be read.
+        Delivery::Delivered { at, .. } if intent.arrived < at => true,
+        Delivery::Delivered { at, .. } => {
+            let may_repeat = !labels.is_labelled() || labels.repeatable.value || facts.host_key == HostKey::New;
+            !may_repeat && is_recent && facts.other_write.is_none_or(|began| began < at)
+        }
+    };
+    is_retry || is_within_once(claim, intent, facts)
+}
+
+pub(super) fn is_within_once(claim: &Claim, intent: &Intent, facts: &Facts) -> bool {
+    intent.tool.settings.once.is_some_and(|window| facts.now < claim.began.plus(window))
+}

@@ -1,0 +1,97 @@
+//! What a person is told, and how several notices become one message.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Claim, Question};
+use crate::json::{Json, Object};
+use crate::names::{CallId, Principal, ServerName, ToolName};
+use crate::text::{clip, visible};
+use crate::words::words;
+
+const MOST_LINES: usize = 20;
+const LONGEST_LINE: usize = 1500;
+
+words! {
+    NoticeKind {
+        Question = "question",
+        Unknown = "unknown",
+        Breaker = "breaker",
+        Warn = "warn",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notice {
+    pub kind: NoticeKind,
+    pub call: CallId,
+    pub server: ServerName,
+    pub tool: ToolName,
+    pub text: String,
+}
+
+impl Notice {
+    pub fn new(kind: NoticeKind, call: CallId, server: &ServerName, tool: &ToolName, text: String) -> Self {
+        Self {
+            kind,
+            call,
+            server: server.clone(),
+            tool: tool.clone(),
+            text: clip(&visible(&text), LONGEST_LINE).into_owned(),
+        }
+    }
+
+    /// A question is never shown in part, since the rest could be what decides.
+    pub fn question(question: &Question, wording: &str) -> Self {
+        let Question { call, server, tool, cause, .. } = question;
+        let wording = match wording.len() < LONGEST_LINE - 500 {
+            true => wording.to_owned(),
+            false => format!("A question about `{tool}` is too long to send. `gerbang approvals` shows it."),
+        };
+        let text =
+            format!("{wording} Asked because {}. Answer with `gerbang approve {call}` or `deny`.", cause.explanation());
+        Self::new(NoticeKind::Question, *call, server, tool, text)
+    }
+
+    pub fn unknown(claim: &Claim) -> Self {
+        let Claim { call, server, tool, principal, .. } = claim;
+        let text = format!(
+            "It is not known whether `{tool}` took effect on {server} for {principal}. Find out, then run \
+             `gerbang resolve {call} --ran` or `--not-run`."
+        );
+        Self::new(NoticeKind::Unknown, *call, server, tool, text)
+    }
+
+    pub fn warn(call: CallId, principal: &Principal, server: &ServerName, tool: &ToolName) -> Self {
+        let text = format!("{principal} called `{tool}` on {server}. `gerbang show {call}` has the details.");
+        Self::new(NoticeKind::Warn, call, server, tool, text)
+    }
+
+    /// Once a notice has gone out, others on its topic are held back for a while. No question is.
+    pub fn topic(&self) -> Option<String> {
+        match self.kind {
+            NoticeKind::Question => None,
+            NoticeKind::Warn => Some(format!("warn {} {}", self.server, self.tool)),
+            kind => Some(Self::outage_topic(kind, &self.server)),
+        }
+    }
+
+    pub fn outage_topic(kind: NoticeKind, server: &ServerName) -> String {
+        format!("{kind} {server}")
+    }
+}
+
+/// The body of one webhook. `text` is for Slack, where no markup, mention or link in it takes effect.
+pub fn letter(mut notices: Vec<Notice>) -> Json {
+    notices.sort_by_key(|notice| (notice.kind, notice.call));
+    let mut lines: Vec<_> = notices.iter().take(MOST_LINES).map(|notice| format!("Gerbang: {}", notice.text)).collect();
+    if notices.len() > MOST_LINES {
+        lines.push(format!("There are {} more. `gerbang status` lists what is open.", notices.len() - MOST_LINES));
+    }
+    let text = lines.join("\n").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let plain = ["mrkdwn", "unfurl_links", "unfurl_media"];
+    plain
+        .into_iter()
+        .fold(Object::new().with("text", &text), |body, key| body.with(key, &false))
+        .with("notices", &notices)
+        .to_json()
+}

@@ -1,0 +1,179 @@
+//! A call that waits for a person, and what they said.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Intent, RECENT};
+use crate::config::{Approver, OnApprove};
+use crate::gate::Cause;
+use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
+use crate::outcome::{Refusal, Status};
+use crate::time::Timestamp;
+
+/// For each principal, so that one runaway agent cannot bury the queue.
+pub(super) const MOST_WAITING: usize = 100;
+/// Under `on_approve = "run"`, a caller that still waits gets this long to run the call itself.
+const CALLER_FIRST: Duration = Duration::from_millis(500);
+const RUN_AGAIN_AFTER: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub call: CallId,
+    pub principal: Principal,
+    pub conversation: Conversation,
+    pub server: ServerName,
+    pub tool: ToolName,
+    pub approver: Approver,
+    pub cause: Cause,
+    /// The finished call that it asks to repeat.
+    pub repeats: Option<CallId>,
+    pub runs_on_approval: bool,
+    /// When Gerbang next tries to run it by itself.
+    pub run_at: Option<Timestamp>,
+    /// When its present standing ends.
+    pub until: Timestamp,
+    /// The call that spent its approval.
+    pub taker: Option<CallId>,
+    lifetime: Duration,
+    tries: u32,
+    standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Waiting,
+    Approved,
+    Denied { reason: Option<String> },
+    Expired,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reply {
+    Approve,
+    Deny(Option<String>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Answerer {
+    /// Someone at the command line. Without `--as`, that is the operator.
+    Terminal { principal: Principal, roles: Vec<String> },
+    /// The person at the client that made the call.
+    Client(Principal),
+}
+
+impl Question {
+    pub(super) fn new(intent: &Intent, cause: Cause, repeats: Option<CallId>, now: Timestamp) -> Self {
+        let Intent { tool, approvals, .. } = intent;
+        Self {
+            call: intent.call,
+            principal: intent.principal.clone(),
+            conversation: intent.conversation.clone(),
+            server: tool.server.clone(),
+            tool: tool.name.clone(),
+            approver: tool.settings.approver.as_ref().unwrap_or(&approvals.approver).clone(),
+            cause,
+            repeats,
+            runs_on_approval: approvals.on_approve == OnApprove::Run,
+            run_at: None,
+            until: now.plus(approvals.expire),
+            taker: None,
+            lifetime: approvals.expire,
+            tries: 0,
+            standing: Standing::Waiting,
+        }
+    }
+
+    pub fn standing(&self, now: Timestamp) -> &Standing {
+        if self.standing == Standing::Waiting && self.until <= now { &Standing::Expired } else { &self.standing }
+    }
+
+    /// As stored, whatever the time.
+    pub fn is_unanswered(&self) -> bool {
+        self.standing == Standing::Waiting
+    }
+
+    pub fn is_approved(&self, now: Timestamp) -> bool {
+        self.standing == Standing::Approved && self.stands(now)
+    }
+
+    /// Whether it still decides an identical call.
+    pub(super) fn stands(&self, now: Timestamp) -> bool {
+        self.taker.is_none() && now < if self.is_unanswered() { self.until.plus(RECENT) } else { self.until }
+    }
+
+    pub fn expire(&mut self) {
+        (self.standing, self.until) = (Standing::Expired, self.until.plus(RECENT));
+    }
+
+    /// Notes that Gerbang is about to run it, so that no other gateway tries for a while, and each time longer.
+    pub fn postpone(&mut self, now: Timestamp) {
+        let wait = RUN_AGAIN_AFTER * (1 << self.tries.min(7));
+        (self.run_at, self.tries) = (Some(now.plus(wait)).filter(|at| *at < self.until), self.tries + 1);
+    }
+
+    /// Returns a line for the log, or why the reply does not count. An unspent approval can still be denied.
+    pub fn answer(&mut self, reply: &Reply, by: &Answerer, now: Timestamp) -> Result<String, String> {
+        let (Answerer::Terminal { principal, .. } | Answerer::Client(principal)) = by;
+        self.check_approver(by)?;
+        match (self.standing(now), reply) {
+            (Standing::Waiting, _) => {}
+            (Standing::Approved, _) if self.taker.is_some() => return Err("it was approved, and has run".into()),
+            (Standing::Approved, Reply::Deny(_)) => {}
+            (Standing::Approved, Reply::Approve) => return Err("it is already approved".into()),
+            (Standing::Denied { .. }, _) => return Err("it was denied. A new question must be asked".into()),
+            (Standing::Expired, _) => return Err("it has expired (approvals.expire), which denies it".into()),
+        }
+        self.until = now.plus(self.lifetime);
+        self.run_at = (self.runs_on_approval && *reply == Reply::Approve).then(|| now.plus(CALLER_FIRST));
+        let who = format!("by {principal}{}", if matches!(by, Answerer::Client(_)) { ", in their client" } else { "" });
+        let note;
+        (self.standing, note) = match reply.clone() {
+            Reply::Approve => (Standing::Approved, format!("approved {who}")),
+            Reply::Deny(None) => (Standing::Denied { reason: None }, format!("denied {who}")),
+            Reply::Deny(Some(why)) => (Standing::Denied { reason: Some(why.clone()) }, format!("denied {who}: {why}")),
+        };
+        Ok(note)
+    }
+
+    pub fn check_approver(&self, by: &Answerer) -> Result<(), String> {
+        let is_operator = matches!(by, Answerer::Terminal { principal, .. } if *principal == Principal::local());
+        match (&self.approver, by) {
+            (Approver::Caller | Approver::Operator, _) if is_operator => Ok(()),
+            (Approver::Caller, Answerer::Terminal { principal, .. } | Answerer::Client(principal))
+                if *principal == self.principal =>
+            {
+                Ok(())
+            }
+            (Approver::Role(role), Answerer::Terminal { roles, .. }) if roles.contains(role) => Ok(()),
+            (Approver::Role(role), _) => {
+                Err(format!("it is for a principal with the role `{role}`. Name one with --as"))
+            }
+            (Approver::Caller, _) => Err(format!("it is for {} or the operator. Leave out --as", self.principal)),
+            (Approver::Operator, _) => Err("it is for the operator. Leave out --as".into()),
+        }
+    }
+
+    /// The question once its answer has met a call, and that call's outcome. A denial is repeated for a few minutes
+    /// after it is first heard, so that a retry does not ask again at once.
+    pub(super) fn applied(&self, intent: &Intent, now: Timestamp) -> (Self, Result<(), Refusal>) {
+        let (rule, cause) = match self.standing(now) {
+            Standing::Approved => return (Self { taker: Some(intent.call), ..self.clone() }, Ok(())),
+            Standing::Denied { reason: Some(reason) } => ("approval", format!("A person denied it: {reason}")),
+            Standing::Denied { reason: None } => ("approval", "A person denied it.".into()),
+            Standing::Waiting | Standing::Expired => ("approvals.expire", "Nobody approved it in time.".into()),
+        };
+        let refusal = Refusal::new(Status::Denied, rule, format!("`{}` did not run. {cause}", self.tool))
+            .advise("For five minutes the same call gets this answer. After that it asks again.");
+        (Self { until: self.until.min(now.plus(RECENT)), ..self.clone() }, Err(refusal))
+    }
+}
+
+pub(super) fn too_many(intent: &Intent) -> Refusal {
+    let reason = format!(
+        "`{}` did not run. It needs approval, and {MOST_WAITING} questions already wait. Room frees as they are answered.",
+        intent.tool.name
+    );
+    Refusal::new(Status::OverBudget, "approvals", reason).advise("`gerbang approvals` lists them.")
+}

@@ -1,0 +1,86 @@
+//! Finds settings that cannot do what the operator meant.
+
+use super::{Registry, Tool};
+use crate::config::{Config, Fallback, Measure, ServerConfig, ToolSettings};
+use crate::json::Object;
+use crate::names::ServerName;
+use crate::nearest::nearest;
+
+pub(super) fn server(name: &ServerName, server: &ServerConfig, tools: &[Tool]) -> Vec<String> {
+    let names = || tools.iter().map(|tool| tool.name.as_str());
+    let allow = server.allow.iter().flatten().map(|glob| ("allow", glob.clone()));
+    let tables = server.tools.iter().map(|(glob, _)| ("tools", glob.clone()));
+    let renames = server.rename.keys().map(|old| ("rename", old.clone().into()));
+    let mut warnings = Vec::new();
+    for (key, glob) in allow.chain(tables).chain(renames) {
+        // Tables also set the deadlines of reads such as `resources/read`.
+        if !names().any(|tool| glob.matches(tool)) && !glob.as_str().contains('/') && glob.as_str() != "*" {
+            let hint = hint(glob.as_str(), names());
+            warnings.push(format!("servers.{name}.{key} names `{}`, which matches no tool{hint}", glob.as_str()));
+        }
+    }
+    for (glob, own_table) in server.tools.iter() {
+        let tool = tools.iter().find(|tool| tool.name.as_str() == glob.as_str());
+        warnings.extend(tool.into_iter().flat_map(|tool| table(tool, own_table)));
+    }
+    warnings
+}
+
+/// What can be judged only once every server has answered.
+pub(super) fn whole(config: &Config, registry: &Registry) -> Vec<String> {
+    let idle = config.budgets.iter().filter(|shared| !registry.tools().any(|tool| shared.covers(tool)));
+    let idle = idle.map(|shared| format!("the budget `{}` matches no tool", shared.name));
+    registry.tools().filter_map(|tool| fallback(tool, registry)).chain(idle).collect()
+}
+
+fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
+    let schema: Object = tool.definition.get("inputSchema").unwrap_or_default();
+    let properties: Object = schema.get("properties").unwrap_or_default();
+    let names = || properties.iter().map(|(name, _)| name);
+    let sums = own.limits().iter().filter_map(|budget| match &budget.measure {
+        Measure::Sum(argument) => Some(("limit", argument.as_str())),
+        Measure::Calls | Measure::Cost => None,
+    });
+    let named = (own.key().iter().map(|argument| ("key", argument.as_str())))
+        .chain(own.question.iter().flat_map(|template| template.arguments()).map(|argument| ("question", argument)))
+        .chain(own.overwrites.as_deref().map(|argument| ("overwrites", argument)))
+        .chain(sums);
+    let is_missing = |path: &str| {
+        let first = path.split('.').next().unwrap_or(path);
+        !properties.is_empty()
+            && !names().any(|name| name.eq_ignore_ascii_case(path) || name.eq_ignore_ascii_case(first))
+    };
+    let mut warnings: Vec<_> = named
+        .filter(|(_, argument)| is_missing(argument))
+        .map(|(key, argument)| {
+            format!("{} names `{argument}`, which the tool does not take{}", tool.key(key), hint(argument, names()))
+        })
+        .collect();
+    if tool.labels.is_read() && (own.once.is_some() || own.key.is_some()) {
+        let effect = tool.key("effect");
+        warnings
+            .push(format!("`{}` is a read, so `once` and `key` do nothing. If it writes, set `{effect}`", tool.name));
+    }
+    if tool.settings.cost.is_none() && own.limits().iter().any(|budget| budget.measure == Measure::Cost) {
+        warnings.push(format!("{} counts cost, but `{}` is not set", tool.key("limit"), tool.key("cost")));
+    }
+    warnings
+}
+
+fn fallback(tool: &Tool, registry: &Registry) -> Option<String> {
+    let trouble = match tool.settings.fallback.as_ref()? {
+        Fallback::Tool { tool: other, .. } if registry.find(other.as_str()).is_none() => {
+            format!("no tool `{other}` is on offer")
+        }
+        Fallback::Value(_) if !tool.labels.is_read() => {
+            "a value never stands in for a write. If it is a read, set `effect = \"read\"`".into()
+        }
+        Fallback::Value(value) if !tool.fits_output(Some(value)) => "it does not fit the tool's outputSchema".into(),
+        _ => return None,
+    };
+    Some(format!("{} is not used: {trouble}", tool.key("fallback")))
+}
+
+fn hint<'a>(given: &str, valid: impl Iterator<Item = &'a str>) -> String {
+    nearest(given, valid).map(|name| format!(". Did you mean `{name}`?")).unwrap_or_default()
+}

@@ -1,0 +1,115 @@
+//! The operator's transactions.
+
+use async_trait::async_trait;
+use gerbang_core::amount::Amount;
+use gerbang_core::event::{Event, Kind};
+use gerbang_core::ledger::{Breaker, Claim, Delivery, Fate, Pause, Question, Stage};
+use gerbang_core::names::CallId;
+use gerbang_core::outcome::Status;
+
+use super::columns::Record;
+use super::switches::EVERY_NAMESPACE;
+use super::{SqliteStore, Tx};
+use crate::Durability::Disk;
+use crate::error::Fault;
+use crate::{Desk, Overview, Result, Scope, Stuck, Waiting};
+
+#[async_trait]
+impl Desk for SqliteStore {
+    async fn questions(&self, scope: Scope) -> Result<Vec<Waiting>> {
+        self.read(move |tx| {
+            let find = "SELECT name, record FROM questions JOIN namespaces ON id = namespace
+                        WHERE waits_for IS NOT NULL AND coalesce(namespace = ?, true) AND due > ? ORDER BY seq";
+            let open = |(namespace, Record(question)): (String, Record<Question>)| {
+                tx.contents(&question).map(|(wording, kept)| Waiting { question, wording, kept, namespace })
+            };
+            // Configs may share a store and not a key. What is sealed under another one is not ours to answer.
+            let is_ours = |opened: &std::result::Result<_, _>| {
+                scope == Scope::Namespace || !matches!(opened, Err(Fault::OtherKey))
+            };
+            tx.all(find, (tx.only(scope), tx.now.0))?.into_iter().map(open).filter(is_ours).collect()
+        })
+        .await
+    }
+
+    async fn resolve(&self, call: CallId, ran: bool, note: String) -> Result<std::result::Result<Claim, String>> {
+        self.write(Disk, move |tx| tx.resolve(call, ran, note)).await
+    }
+
+    async fn pause(&self, scope: Scope, pause: Pause) -> Result<()> {
+        self.write(Disk, move |tx| {
+            let row =
+                (tx.only(scope).unwrap_or(EVERY_NAMESPACE), pause.tool.as_deref().unwrap_or_default(), Record(&pause));
+            tx.execute("INSERT OR REPLACE INTO switches VALUES (?, 'pause', ?, NULL, ?)", row).map(drop)
+        })
+        .await
+    }
+
+    async fn unpause(&self, scope: Scope, tool: Option<String>) -> Result<bool> {
+        let delete = "DELETE FROM switches WHERE coalesce(namespace = ?, true) AND kind = 'pause' AND name = ?";
+        self.write(Disk, move |tx| Ok(tx.execute(delete, (tx.only(scope), tool.unwrap_or_default()))? > 0)).await
+    }
+
+    async fn overview(&self, scope: Scope) -> Result<Overview> {
+        self.read(move |tx| tx.overview(tx.only(scope))).await
+    }
+}
+
+impl Tx<'_> {
+    fn only(&self, scope: Scope) -> Option<i64> {
+        (scope == Scope::Namespace).then_some(self.namespace)
+    }
+
+    fn resolve(
+        &self,
+        call: CallId,
+        ran: bool,
+        note: String,
+    ) -> std::result::Result<std::result::Result<Claim, String>, Fault> {
+        let first = self.related(call, "$.duplicate_of")?.unwrap_or(call);
+        let Some((claim, (tx, _))) = self.current_claim(first)?.zip(self.claim(first)?) else {
+            return Ok(
+                Err("it is not an `unknown` write, or is already resolved. `gerbang status` lists those".into()),
+            );
+        };
+        match claim.stage {
+            Stage::Unknown => {}
+            _ if claim.is_open() => {
+                return Ok(Err("it is still running. It is `unknown` only once that ends badly".into()));
+            }
+            _ => return Ok(Err(format!("its fate is already known. `gerbang show {first}` tells it"))),
+        }
+        if ran { tx.settle_claim(first, Fate::Succeeded, Delivery::Missed, None) } else { tx.undo(first) }?;
+        let status = if ran { Status::Ok } else { Status::NotRun };
+        tx.append(&[Event::remark(first, Kind::Late, Some(status), note, self.wall())])?;
+        Ok(Ok(claim))
+    }
+
+    fn overview(&self, only: Option<i64>) -> std::result::Result<Overview, Fault> {
+        let pauses = "SELECT namespace = ?2, record FROM switches WHERE kind = 'pause' AND coalesce(namespace IN (?1, ?2), true)";
+        let breakers =
+            "SELECT record FROM switches WHERE kind = 'breaker' AND coalesce(namespace = ?, true) ORDER BY name";
+        let unknown = "SELECT record FROM claims INDEXED BY unknown_claims WHERE is_unknown AND coalesce(namespace = ?, true) ORDER BY seq";
+        let meters = "SELECT name, sum(amount) FROM meters JOIN spends ON meter = id
+                      WHERE coalesce(namespace = ?, true) AND due > ? GROUP BY id ORDER BY name";
+        let stuck = "SELECT channel, count(*), max(failure) FROM letters
+                     WHERE failure IS NOT NULL AND coalesce(namespace = ?, true) GROUP BY channel";
+        let pause = |(is_for_all, Record(pause))| (pause, if is_for_all { Scope::Store } else { Scope::Namespace });
+        let breakers = self.all::<(Record<Breaker>,)>(breakers, [only])?.into_iter().map(|row| row.0.0);
+        Ok(Overview {
+            pauses: self.all(pauses, (only, EVERY_NAMESPACE))?.into_iter().map(pause).collect(),
+            open_breakers: breakers.filter(|breaker| breaker.open_until.is_some()).collect(),
+            unknown: self.all(unknown, [only])?.into_iter().map(|(Record(claim),)| claim).collect(),
+            meters: self
+                .all(meters, (only, self.now.0))?
+                .into_iter()
+                .map(|(name, used)| (name, Amount(used)))
+                .collect(),
+            stuck: self
+                .all(stuck, [only])?
+                .into_iter()
+                .map(|(channel, letters, cause)| Stuck { channel, letters, cause })
+                .collect(),
+        })
+    }
+}

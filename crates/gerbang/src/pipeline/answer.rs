@@ -1,0 +1,78 @@
+//! What the pipeline hands back to a door.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gerbang_core::json::{self, Json, Object};
+use gerbang_core::names::CallId;
+use gerbang_core::outcome::{Outcome, Refusal, Status, text_of};
+use gerbang_core::rpc::RpcError;
+use gerbang_store::Ledger;
+use serde::{Deserialize, Serialize};
+
+pub struct Answer {
+    pub outcome: Outcome,
+    pub body: Body,
+    /// Present if this is a write's result. Until it is signed, a retry gets the same result.
+    pub receipt: Option<Receipt>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Result(Object),
+    /// The server answered with a JSON-RPC error.
+    Rejected(RpcError),
+    Refused(Refusal),
+    /// The request names no tool on offer, or no call that can be continued.
+    NotFound(Refusal),
+}
+
+pub struct Receipt {
+    pub(super) store: Arc<dyn Ledger>,
+    pub(super) claims: Vec<CallId>,
+    pub(super) to: CallId,
+}
+
+impl gerbang_mcp::Receipt for Receipt {
+    fn delivered(&self, ago: Duration) {
+        self.store.note_delivery(self.claims.clone(), self.to, Some(self.store.now().minus(ago)));
+    }
+
+    fn missed(&self) {
+        self.store.note_delivery(self.claims.clone(), self.to, None);
+    }
+}
+
+impl Body {
+    pub(super) fn status(&self) -> Status {
+        match self {
+            Self::Result(result) if result.get("isError") == Some(true) => Status::ToolError,
+            Self::Result(_) => Status::Ok,
+            Self::Rejected(_) => Status::ToolError,
+            Self::Refused(refusal) | Self::NotFound(refusal) => refusal.status,
+        }
+    }
+
+    /// The tool's own words, if it reported an error.
+    pub(super) fn error(&self) -> Option<String> {
+        match self {
+            Self::Result(result) if self.status() == Status::ToolError => Some(text_of(result)),
+            Self::Rejected(error) => Some(error.message.clone()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        json::encode(self).get().into()
+    }
+
+    /// As the log shows it.
+    pub(super) fn to_json(&self, call: CallId) -> Json {
+        match self {
+            Self::Result(result) => result.to_json(),
+            Self::Rejected(error) => Object::new().with("error", error).to_json(),
+            Self::Refused(refusal) | Self::NotFound(refusal) => refusal.to_result(call).to_json(),
+        }
+    }
+}

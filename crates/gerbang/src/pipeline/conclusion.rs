@@ -1,0 +1,115 @@
+//! What a caller is told about each way that a call can end.
+
+use gerbang_core::gate;
+use gerbang_core::json::Json;
+use gerbang_core::ledger::{Claim, Stage};
+use gerbang_core::names::CallId;
+use gerbang_core::outcome::{Refusal, Status, text_block, text_result};
+use gerbang_core::registry::Tool;
+use gerbang_core::time::spell;
+
+use super::{Body, Ran};
+
+/// The cause goes to the operator alone: it may quote the server's stderr, or name paths and hosts.
+pub(super) fn of(tool: &Tool, ran: Ran) -> Body {
+    let Tool { name, server, .. } = tool;
+    let failed = |status, reason: String, cause: &str| {
+        Body::Refused(
+            Refusal::new(status, format!("servers.{server}"), reason).advise(format!("Server {server}: {cause}.")),
+        )
+    };
+    let unknown = |cause: &str| {
+        let reason = format!(
+            "`{name}` was sent, but server {server} failed before it answered. It may or may not have taken effect."
+        );
+        failed(Status::Unknown, reason, cause)
+    };
+    match ran {
+        Ran::Answered(result) => Body::Result(result),
+        Ran::Rejected(error) => Body::Rejected(error),
+        Ran::NotSent(cause) => Body::Refused(unavailable(tool, &cause)),
+        Ran::Lost(cause) if tool.labels.is_read() => failed(
+            Status::Unavailable,
+            format!("`{name}` has no result, because server {server} failed before it answered."),
+            &cause,
+        ),
+        Ran::Lost(cause) => unknown(&cause),
+        Ran::NeedsInput(_) => unknown("it asked for input after its caller had gone"),
+        Ran::TooLarge => {
+            let reason = format!("`{name}` ran, but its result is too large to pass on.");
+            Body::Refused(Refusal::new(Status::Withheld, "limits.message", reason).advise("Raise `limits.message`."))
+        }
+    }
+}
+
+pub(super) fn unavailable(Tool { name, server, .. }: &Tool, cause: &str) -> Refusal {
+    let reason = format!("`{name}` did not run, because server {server} is unavailable.");
+    Refusal::new(Status::Unavailable, format!("servers.{server}"), reason).advise(format!("Server {server}: {cause}."))
+}
+
+pub(super) fn timed_out(tool: &Tool) -> Refusal {
+    let fate = match tool.labels.is_read() {
+        true => "It was cancelled",
+        false => {
+            "It is still running, and may yet take effect. The same call again gets its result and does not repeat it"
+        }
+    };
+    let reason = format!("`{}` did not answer within {}. {fate}.", tool.name, spell(tool.settings.timeout()));
+    Refusal::new(Status::Timeout, "timeout", reason).advise(format!("Raise `{}`.", tool.key("timeout")))
+}
+
+pub(super) fn cancelled() -> Refusal {
+    Refusal::new(Status::Cancelled, "caller", "The caller gave the call up.")
+}
+
+/// A call that cannot go on after its first round has already reached the tool.
+pub(super) fn interrupted(tool: &Tool, cause: Refusal) -> Refusal {
+    let reason = format!("`{}` was begun, but could not be continued. It may or may not have taken effect.", tool.name);
+    Refusal { status: Status::Unknown, reason, ..cause }
+}
+
+pub(super) fn still_running(tool: &Tool, first: &Claim) -> Refusal {
+    let reason = format!("`{}` was not sent again. The same call, {}, is still running.", tool.name, first.call);
+    Refusal { reason, ..timed_out(tool) }
+}
+
+pub(super) fn still_unknown(Claim { call, tool, .. }: &Claim) -> Refusal {
+    let reason = format!(
+        "`{tool}` was not sent again. The same call, {call}, was sent before, and it is not known whether it took \
+         effect. It stays so until a person finds out."
+    );
+    let advice = format!("Find out, then run `gerbang resolve {call} --ran` or `gerbang resolve {call} --not-run`.");
+    Refusal::new(Status::Unknown, "ledger", reason).advise(advice)
+}
+
+/// The first call's result, with a line that says what it is.
+pub(super) fn replay(tool: &Tool, call: CallId, first: &Claim, kept: Option<Vec<u8>>) -> Body {
+    let line = format!(
+        "[gerbang: replayed. This is the result of the same call, {}, and the tool did not run again. Only {} would \
+         repeat it.]",
+        first.call,
+        gate::confirmation(call)
+    );
+    let mut body = kept.and_then(|kept| serde_json::from_slice(&kept).ok()).unwrap_or_else(|| resolved(tool));
+    match &mut body {
+        _ if matches!(first.stage, Stage::Suspended { .. }) => {}
+        Body::Result(result) => {
+            let mut blocks: Vec<Json> = result.get("content").unwrap_or_default();
+            blocks.push(text_block(&line));
+            result.set("content", &blocks);
+        }
+        Body::Rejected(error) => error.message += &format!("\n{line}"),
+        Body::Refused(refusal) | Body::NotFound(refusal) => refusal.reason += &format!("\n{line}"),
+    }
+    body
+}
+
+fn resolved(tool: &Tool) -> Body {
+    let text = format!("A person found that `{}` took effect. What it answered is not known.", tool.name);
+    // Clients reject a success that lacks the structured content which the tool promises.
+    if tool.fits_output(None) {
+        Body::Result(text_result(&text))
+    } else {
+        Body::Refused(Refusal::new(Status::Withheld, "ledger", text))
+    }
+}

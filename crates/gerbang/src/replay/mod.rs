@@ -1,0 +1,65 @@
+//! Uses of stored history: judging it under another config, and serving it in place of the tools.
+
+mod past;
+mod rehearsal;
+mod stage;
+mod stand_in;
+
+use std::sync::Arc;
+
+use gerbang_core::config::{Config, Endpoint, ServerConfig};
+use gerbang_core::registry::{Registry, Tool};
+use gerbang_store::{CallRow, EventRow, Filter, History, StoreError};
+pub use past::Decision;
+pub use rehearsal::{Finding, Rehearsal};
+pub use stand_in::StandInServer;
+
+/// Rows in memory at once. Each may hold megabytes.
+const PAGE: usize = 200;
+/// These pass through the pipeline as reads, and no config decides them.
+const NOT_TOOLS: [&str; 3] = ["resources/read", "prompts/get", "completion/complete"];
+
+/// Stored calls, and the tools that a config would have offered for them.
+pub struct Recording {
+    history: Arc<dyn History>,
+    config: Config,
+    registry: Registry,
+    /// Whether a tool list is stored for each of the config's servers.
+    is_listed: Vec<bool>,
+}
+
+impl Recording {
+    /// A config with no servers, as for `-- CMD`, gets those that the store knows.
+    pub async fn open(
+        history: Arc<dyn History>,
+        namespace: Option<String>,
+        config: Config,
+    ) -> Result<Self, StoreError> {
+        let (stored, mut config) = (history.listings(namespace).await?, config);
+        if config.servers.is_empty() {
+            let never_run =
+                || ServerConfig::new(Endpoint::Url { url: Default::default(), headers: Default::default() });
+            config.servers = stored.iter().map(|(server, _)| (server.clone(), never_run())).collect();
+        }
+        let config = config.for_rehearsal();
+        let listing = |name| stored.iter().find(|(server, _)| server == name).map(|(_, listing)| listing.clone());
+        let listings: Vec<_> = config.servers.keys().map(listing).collect();
+        let (registry, is_listed) =
+            (Registry::build(&config, &listings), listings.iter().map(Option::is_some).collect());
+        Ok(Self { history, config, registry, is_listed })
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.registry.tools().map(|tool| &**tool)
+    }
+
+    /// Replaces `page` with the calls that follow it, and returns whether there are any.
+    async fn turn(&self, filter: &Filter, page: &mut Vec<(CallRow, Vec<EventRow>)>) -> Result<bool, StoreError> {
+        *page = self.history.timelines(filter.clone(), page.last().map(|(row, _)| row.call), PAGE).await?;
+        Ok(!page.is_empty())
+    }
+}
+
+fn is_tool_call(row: &CallRow) -> bool {
+    !NOT_TOOLS.contains(&row.tool.as_str())
+}

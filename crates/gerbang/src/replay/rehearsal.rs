@@ -1,0 +1,182 @@
+//! Sends stored calls through the real pipeline, under another config, on a scratch store and with no tool behind it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gerbang_core::call::Arguments;
+use gerbang_core::gate::CONFIRM_TOOL;
+use gerbang_core::json::{Json, Object, RawValue};
+use gerbang_core::ledger::{Answerer, Reply};
+use gerbang_core::names::{CallId, Conversation, Principal, ToolName};
+use gerbang_core::outcome::{Refusal, Status};
+use gerbang_core::redact::MARKER;
+use gerbang_core::registry::Tool;
+use gerbang_core::time::{Timestamp, spell};
+use gerbang_mcp::Receipt;
+use gerbang_store::{CallRow, Desk, Filter, Ledger, Location, SqliteStore, Store, StoreError};
+use serde::Serialize;
+
+use super::past::{Act, Decision, Past, is_cut};
+use super::stage::{Stage, StageClock};
+use super::{Recording, is_tool_call};
+use crate::pipeline::{Answer, Body, Pipeline, Request, Subject};
+
+pub struct Rehearsal<'a> {
+    recording: &'a Recording,
+    /// The log may have lost what came before this.
+    horizon: Timestamp,
+    clock: Arc<StageClock>,
+    store: Arc<SqliteStore>,
+    pipeline: Arc<Pipeline>,
+    /// For each stored call that a later one may follow up: its new id, and what was decided now.
+    counterparts: HashMap<CallId, (CallId, Decision)>,
+    /// What people did, until its time comes.
+    acts: BTreeMap<(Timestamp, CallId), Act>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub before: Decision,
+    /// `None` if the log does not hold enough to tell.
+    pub after: Option<Decision>,
+    pub rule: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl<'a> Rehearsal<'a> {
+    /// The scratch store is made in `folder`.
+    pub fn new(recording: &'a Recording, folder: &Path, horizon: Timestamp) -> Result<Self, StoreError> {
+        let location = Location { path: folder.join("store"), key_file: folder.join("key"), namespace: String::new() };
+        let clock = Arc::new(StageClock::default());
+        let store = Arc::new(SqliteStore::scratch(location, clock.clone())?);
+        let pipeline = Pipeline::new(Arc::new(recording.config.clone()), store.clone());
+        Ok(Self { recording, horizon, clock, store, pipeline, counterparts: HashMap::new(), acts: BTreeMap::new() })
+    }
+
+    pub async fn run<E: From<StoreError>>(
+        mut self,
+        filter: &Filter,
+        mut report: impl FnMut(&CallRow, Finding) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut page = Vec::new();
+        while self.recording.turn(filter, &mut page).await? {
+            for (row, events) in page.iter().filter(|(row, _)| is_tool_call(row)) {
+                let past = Past::new(row, events);
+                self.advance(past.began()).await?;
+                report(row, self.judge(&past).await?)?;
+                self.store.flush().await?;
+            }
+            self.store.sweep().await?;
+        }
+        Ok(())
+    }
+
+    async fn judge(&mut self, past: &Past<'_>) -> Result<Finding, StoreError> {
+        let (before, tool) = (past.decision(), self.recording.registry.find(&past.row.tool));
+        let plain = |after, reason: Option<&str>| Finding { before, after, rule: None, reason: reason.map(Into::into) };
+        if past.was_circumstantial() || (past.row.tool == CONFIRM_TOOL && before == Decision::Invalid) {
+            return Ok(plain(Some(before), None));
+        }
+        if let Some(gap) = self.gap_in(past, tool.is_some()) {
+            return Ok(plain(None, Some(&gap)));
+        }
+        let follows = past.detail.confirms.or(past.detail.question).filter(|first| *first != past.row.call);
+        let first = follows.and_then(|first| self.counterparts.get(&first).copied());
+        if first.is_some_and(|(_, decision)| !decision.is_held() && decision != Decision::Duplicate) {
+            return Ok(plain(Some(Decision::NotNeeded), None));
+        }
+        if !past.detail.repairs.is_empty() && tool.is_some_and(|tool| tool.settings.repair == Some(false)) {
+            return Ok(Finding { rule: Some("repair".into()), ..plain(Some(Decision::Invalid), None) });
+        }
+        let confirms = first.filter(|_| past.detail.confirms.is_some()).map(|(first, _)| first);
+        let (call, after, refusal) = self.perform(past, confirms).await;
+        if before != Decision::Allowed {
+            self.counterparts.insert(past.row.call, (call, after));
+        }
+        self.acts.extend(past.acts().map(|(time, act)| ((time, call), act)));
+        if after.is_held() && past.row.status != Status::Denied && !past.row.status.is_held() {
+            // It did go on, so what follows is judged as if it had been released.
+            self.advance(past.released()).await?;
+            _ = self.store.answer(call, Reply::Approve, self.approver()).await?;
+            self.perform(past, Some(call)).await;
+        }
+        let doubt = tool.and_then(|tool| self.doubt(past, tool, after));
+        Ok(match (doubt, refusal) {
+            (Some(doubt), _) => plain(None, Some(&doubt)),
+            (None, None) => plain(Some(after), None),
+            (None, Some(Refusal { rule, reason, faults, .. })) => {
+                let reason = faults.first().map_or(reason, ToString::to_string);
+                Finding { before, after: Some(after), rule: Some(rule), reason: Some(reason) }
+            }
+        })
+    }
+
+    /// Why the call cannot be made again at all.
+    fn gap_in(&self, past: &Past<'_>, is_offered: bool) -> Option<String> {
+        let Recording { config, is_listed, .. } = self.recording;
+        let unlisted = config.servers.keys().zip(is_listed).find(|(_, is_listed)| !**is_listed && !is_offered);
+        match unlisted {
+            Some((server, _)) => Some(format!("no tool list is stored for a server named {server}")),
+            None => is_cut(&past.row.arguments).then(|| "its arguments were cut in the log (log.max_value)".into()),
+        }
+    }
+
+    /// Why a decision may rest on something that the log has lost.
+    fn doubt(&self, past: &Past<'_>, tool: &Tool, after: Decision) -> Option<String> {
+        if after != Decision::Denied && past.row.arguments.get().contains(MARKER) {
+            return Some("a secret in its arguments was redacted".into());
+        }
+        let shared = self.recording.config.budgets.iter().filter(|shared| shared.covers(tool)).map(|it| &it.budget);
+        let window =
+            tool.settings.limits().iter().chain(shared).map(|budget| budget.per).chain(tool.settings.once).max()?;
+        ((after == Decision::Allowed || after.is_held()) && past.began().minus(window) < self.horizon)
+            .then(|| format!("it depends on the {} before it, part of which has expired (log.retain)", spell(window)))
+    }
+
+    async fn perform(&self, past: &Past<'_>, confirms: Option<CallId>) -> (CallId, Decision, Option<Refusal>) {
+        let Past { row, detail, .. } = past;
+        let (tool, json) = match confirms {
+            Some(held) => (CONFIRM_TOOL, Object::new().with("call", &held).to_json()),
+            None => (row.tool.as_str(), without_markers(&row.arguments)),
+        };
+        let (principal, conversation) = (Principal::lossy(&row.principal), Conversation::lossy(&row.conversation));
+        let arguments = Arguments { json, origins: detail.origins.clone() };
+        let request = Request::new(principal, conversation, Subject::Tool(ToolName::lossy(tool)), arguments);
+        let stage = Stage { registry: &self.recording.registry, past, clock: &self.clock, never: Default::default() };
+        let Answer { outcome, body, receipt } =
+            self.pipeline.call(request.with_host_key(detail.host_key.as_deref()), &stage).await;
+        self.clock.set(past.ended());
+        receipt.iter().for_each(|it| if past.was_delivered() { it.delivered(Duration::ZERO) } else { it.missed() });
+        let refusal = if let Body::Refused(refusal) | Body::NotFound(refusal) = body { Some(refusal) } else { None };
+        let is_duplicate = outcome.replayed || refusal.as_ref().is_some_and(|refusal| refusal.rule == "ledger");
+        let decision = if is_duplicate { Decision::Duplicate } else { Decision::of(outcome.status) };
+        (outcome.call, decision, refusal.filter(|_| decision > Decision::Duplicate))
+    }
+
+    /// An act on a call that is now not held, or not `unknown`, changes nothing.
+    async fn advance(&mut self, to: Timestamp) -> Result<(), StoreError> {
+        while let Some(((time, call), act)) =
+            self.acts.first_entry().filter(|it| it.key().0 <= to).map(|it| it.remove_entry())
+        {
+            self.clock.set(time);
+            match act {
+                Act::Answered(reply) => _ = self.store.answer(call, reply, self.approver()).await?,
+                Act::Resolved { ran } => _ = self.store.resolve(call, ran, String::new()).await?,
+            }
+        }
+        self.clock.set(to);
+        Ok(())
+    }
+
+    fn approver(&self) -> Answerer {
+        let roles = self.recording.config.principals.values().flat_map(|principal| principal.roles.clone());
+        Answerer::Terminal { principal: Principal::local(), roles: roles.collect() }
+    }
+}
+
+/// A write that holds the marker would be refused for that alone.
+fn without_markers(arguments: &Json) -> Json {
+    RawValue::from_string(arguments.get().replace(MARKER, "redacted")).unwrap_or_else(|_| arguments.clone())
+}

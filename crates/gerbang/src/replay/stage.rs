@@ -1,0 +1,70 @@
+//! The clock and the tools of a rehearsal. The tools do what the log says that they did.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::BoxFuture;
+use gerbang_core::call::Call;
+use gerbang_core::gate::Gate;
+use gerbang_core::names::ToolName;
+use gerbang_core::outcome::Refusal;
+use gerbang_core::registry::{Registry, Tool};
+use gerbang_core::time::Timestamp;
+use gerbang_store::Clock;
+use tokio_util::sync::CancellationToken;
+
+use super::past::Past;
+use crate::pipeline::{Permit, Ran, Runner};
+
+/// Calls that overlapped are taken one after the other, so it may be set back.
+#[derive(Default)]
+pub(super) struct StageClock(AtomicI64);
+
+impl StageClock {
+    pub fn set(&self, time: Timestamp) {
+        self.0.store(time.0, Relaxed);
+    }
+}
+
+impl Clock for StageClock {
+    fn wall(&self) -> Timestamp {
+        Timestamp(self.0.load(Relaxed))
+    }
+
+    fn uptime(&self) -> Duration {
+        self.wall().since(Timestamp(0))
+    }
+}
+
+pub(super) struct Stage<'a> {
+    pub registry: &'a Registry,
+    pub past: &'a Past<'a>,
+    pub clock: &'a StageClock,
+    pub never: CancellationToken,
+}
+
+#[async_trait]
+impl Runner for Stage<'_> {
+    async fn find(&self, name: &ToolName) -> Result<Arc<Tool>, Refusal> {
+        self.registry.find(name.as_str()).cloned().ok_or_else(|| self.registry.refuse(name.as_str()))
+    }
+
+    fn settling(&self, _: &Tool) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
+    async fn may_exist(&self, _: &str) -> bool {
+        self.past.detail.gate == Some(Gate::Confirm)
+    }
+
+    fn run(&self, _: &Permit, _: &Call) -> BoxFuture<'static, Ran> {
+        self.clock.set(self.past.ended());
+        Box::pin(std::future::ready(self.past.ran()))
+    }
+
+    fn cancellation(&self) -> &CancellationToken {
+        &self.never
+    }
+}
