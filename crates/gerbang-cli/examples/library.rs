@@ -58,6 +58,12 @@ fn tools() -> Value {
             },
         },
         {
+            "name": "discard_book",
+            "description": "Take a book out of the collection for good.",
+            "annotations": {"destructiveHint": true},
+            "inputSchema": {"type": "object", "properties": {"book_id": {"type": "string"}}, "required": ["book_id"]},
+        },
+        {
             "name": "opening_hours",
             "description": "Ask the branch office when it is open.",
             "inputSchema": {"type": "object", "properties": {}},
@@ -66,17 +72,18 @@ fn tools() -> Value {
 }
 
 fn call(tool: &str, arguments: &Value) -> Result<String, String> {
+    let title =
+        || BOOKS.iter().find(|(id, _)| arguments["book_id"] == *id).map(|book| book.1).ok_or("There is no such book.");
     match tool {
         "search_books" => {
             let query = arguments["query"].as_str().unwrap_or_default().to_lowercase();
             let found = BOOKS.iter().filter(|(_, title)| title.to_lowercase().contains(&query));
             Ok(found.map(|(id, title)| format!("{id} {title}")).collect::<Vec<_>>().join("\n"))
         }
+        "discard_book" => Ok(format!("Discarded {}.", title()?)),
         "borrow_book" => {
-            let (_, title) =
-                BOOKS.iter().find(|(id, _)| arguments["book_id"] == *id).ok_or("There is no such book.")?;
             let verb = if arguments["dryRun"] == true { "Would lend" } else { "Lent" };
-            Ok(format!("{verb} {title} for {} days.", arguments["days"]))
+            Ok(format!("{verb} {} for {} days.", title()?, arguments["days"]))
         }
         "opening_hours" => {
             std::thread::sleep(Duration::from_secs(3600));

@@ -85,6 +85,9 @@ pub struct Detail {
     /// The call that this one repeats, and whose result or fate it got.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duplicate_of: Option<CallId>,
+    /// That call's result had not reached a caller when this one arrived.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub undelivered: bool,
     /// The call that `gerbang_confirm` was given, to make this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirms: Option<CallId>,

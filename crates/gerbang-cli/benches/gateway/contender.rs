@@ -11,6 +11,7 @@ use crate::Result;
 use crate::load::Client;
 
 const GERBANG: &str = env!("CARGO_BIN_EXE_gerbang");
+const BASELINE: &str = "GERBANG_BASELINE";
 const FASTMCP: &str = "
 import json, sys
 from fastmcp.server import create_proxy
@@ -31,6 +32,8 @@ pub enum Kind {
     Gerbang,
     McpProxy,
     FastMcp,
+    /// Another build of Gerbang.
+    Baseline,
 }
 
 pub struct Contender {
@@ -43,7 +46,7 @@ pub struct Contender {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["direct", "Gerbang", "mcp-proxy", "FastMCP"][self as usize]
+        ["direct", "Gerbang", "mcp-proxy", "FastMCP", "baseline"][self as usize]
     }
 
     /// Why it cannot take part.
@@ -52,6 +55,7 @@ impl Kind {
             Command::new(program).args(args).output().await.is_ok_and(|done| done.status.success())
         };
         match self {
+            Self::Baseline if std::env::var_os(BASELINE).is_none() => Some("GERBANG_BASELINE names no other build"),
             Self::McpProxy if front == Transport::Stdio => Some("it has no stdio front"),
             Self::McpProxy if !works("mcp-proxy", &["--help"]).await => Some("`mcp-proxy` is not on PATH"),
             Self::FastMcp if !works("python3", &["-c", "import fastmcp"]).await => Some("`python3` has no fastmcp"),
@@ -140,12 +144,17 @@ impl Contender {
 /// Port 0 means stdio. Without a URL, the server is this program on stdio.
 fn command(kind: Kind, port: u16, url: Option<String>, own: &Path, config: &Path) -> Result<Command> {
     let (own_name, port_text) = (json!(own), port.to_string());
-    let mut command = Command::new([own, GERBANG.as_ref(), "mcp-proxy".as_ref(), "python3".as_ref()][kind as usize]);
+    let baseline = std::env::var_os(BASELINE).unwrap_or_default();
+    let mut command = Command::new(
+        [own, GERBANG.as_ref(), "mcp-proxy".as_ref(), "python3".as_ref(), baseline.as_ref()][kind as usize],
+    );
     match kind {
         Kind::Direct => command.args(["serve", &port_text]),
-        Kind::Gerbang => {
+        Kind::Gerbang | Kind::Baseline => {
             let server = url.map_or(format!("command = [{own_name}, 'serve', '0']"), |url| format!("url = '{url}'"));
-            std::fs::write(config, format!("store = 'store.db'\n[servers.s]\n{server}\n"))?;
+            // With `once`, every claim stays in the store.
+            let once = if kind == Kind::Gerbang { "tools.reserve.once = '24h'" } else { "" };
+            std::fs::write(config, format!("store = 'store.db'\n[servers.s]\n{server}\n{once}"))?;
             command.arg("--config").arg(config).args(if port == 0 {
                 vec!["run"]
             } else {

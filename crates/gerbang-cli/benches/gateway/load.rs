@@ -1,5 +1,7 @@
 //! The client. It checks every answer, so a gateway cannot win by failing fast.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -15,7 +17,6 @@ use tokio::task::JoinSet;
 use crate::Result;
 use crate::server::ANSWER;
 
-const IN_FLIGHT: usize = 32;
 const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}"#;
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 
@@ -24,7 +25,7 @@ pub type Address = (u16, &'static str);
 
 pub struct Client {
     link: Link,
-    tool: &'static str,
+    pub tool: &'static str,
     pub calls: u64,
 }
 
@@ -73,14 +74,14 @@ impl Client {
         Ok(times)
     }
 
-    /// The calls made with [`IN_FLIGHT`] at a time, and how long they took.
-    pub async fn saturate(&mut self, duration: Duration) -> Result<(u64, Duration)> {
+    /// The calls made with this many at a time, and how long they took.
+    pub async fn saturate(&mut self, in_flight: u64, duration: Duration) -> Result<(u64, Duration)> {
         let (tool, mut done) = (self.tool, 0);
         let mut start = Instant::now();
         match &mut self.link {
             Link::Http(address, _) => {
                 let mut connections = Vec::new();
-                for _ in 0..IN_FLIGHT {
+                for _ in 0..in_flight {
                     connections.push(Connection::open(*address).await?);
                 }
                 start = Instant::now();
@@ -93,7 +94,7 @@ impl Client {
             Link::Stdio(input, output) => {
                 let mut sent = 0;
                 while sent > done || start.elapsed() < duration {
-                    let until = if start.elapsed() < duration { done + IN_FLIGHT as u64 } else { sent };
+                    let until = if start.elapsed() < duration { done + in_flight } else { sent };
                     input
                         .write_all(
                             (sent..until).map(|id| call(tool, self.calls + id + 1)).collect::<String>().as_bytes(),
@@ -150,7 +151,10 @@ impl Connection {
 }
 
 fn call(tool: &str, id: u64) -> String {
-    let arguments = format!(r#"{{"query":"pelangi {id}","limit":10,"order":"title"}}"#);
+    // No two calls are the same, so none is a duplicate or a loop.
+    static SERIAL: AtomicU64 = AtomicU64::new(0);
+    let serial = SERIAL.fetch_add(1, Relaxed);
+    let arguments = format!(r#"{{"query":"pelangi {serial}","limit":10,"order":"title"}}"#);
     format!(
         r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{tool}","arguments":{arguments}}}}}"#
     ) + "\n"
@@ -164,5 +168,9 @@ async fn read_answer(output: &mut BufReader<ChildStdout>) -> Result<()> {
 
 fn check(response: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(response);
-    if text.contains(ANSWER) { Ok(()) } else { Err(format!("a wrong answer: {text}").into()) }
+    if text.contains(ANSWER) && !text.contains(r#""replayed":true"#) {
+        Ok(())
+    } else {
+        Err(format!("a wrong answer: {text}").into())
+    }
 }

@@ -1,4 +1,4 @@
-//! A server fast enough not to be the limit, with one read tool.
+//! A server fast enough not to be the limit, with one read and one write.
 
 use std::convert::Infallible;
 use std::io::{BufRead, BufReader, BufWriter, Write};
@@ -17,7 +17,7 @@ pub const ANSWER: &str = "B-017 Laskar Pelangi";
 
 const INITIALIZED: &str =
     r#"{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"bench","version":"1"}}"#;
-const TOOLS: &str = r#"{"tools":[{"name":"search","description":"Find books.","annotations":{"readOnlyHint":true},"inputSchema":{"type":"object","properties":{"query":{"type":"string","minLength":1},"limit":{"type":"integer","minimum":1,"maximum":100},"order":{"enum":["title","year"]}},"required":["query"]}}]}"#;
+const SCHEMA: &str = r#"{"type":"object","properties":{"query":{"type":"string","minLength":1},"limit":{"type":"integer","minimum":1,"maximum":100},"order":{"enum":["title","year"]}},"required":["query"]}"#;
 
 #[derive(Deserialize)]
 struct Message<'a> {
@@ -31,7 +31,12 @@ fn respond(message: &[u8]) -> Option<String> {
     let body = match method {
         "tools/call" => format!(r#""result":{{"content":[{{"type":"text","text":"{ANSWER}"}}],"isError":false}}"#),
         "initialize" => format!(r#""result":{INITIALIZED}"#),
-        "tools/list" => format!(r#""result":{TOOLS}"#),
+        "tools/list" => {
+            let tool = |name, is_read| {
+                format!(r#"{{"name":"{name}","annotations":{{"readOnlyHint":{is_read}}},"inputSchema":{SCHEMA}}}"#)
+            };
+            format!(r#""result":{{"tools":[{},{}]}}"#, tool("search", true), tool("reserve", false))
+        }
         "ping" => r#""result":{}"#.into(),
         _ => r#""error":{"code":-32601,"message":"Method not found"}"#.into(),
     };

@@ -73,7 +73,8 @@ fn explain(row: &CallRow, events: &[EventRow], nearby: &[EventRow]) -> Vec<(&'st
         .extend(detail.would.iter().map(|would| ("would be", format!("{}, under the standard profile", would.status))));
     facts.extend(detail.refusal.iter().chain(&detail.would).flat_map(reasons));
     facts.extend(detail.gate.map(|gate| ("gate", gate.to_string())));
-    facts.extend(detail.duplicate_of.map(|call| ("duplicate of", format!("call {call}"))));
+    let undelivered = if detail.undelivered { ", whose result had not been delivered" } else { "" };
+    facts.extend(detail.duplicate_of.map(|call| ("duplicate of", format!("call {call}{undelivered}"))));
     facts.extend(detail.confirms.map(|call| ("confirms", format!("call {call}"))));
     facts.extend(
         detail.question.filter(|call| *call != row.call).map(|call| ("question", format!("that of call {call}"))),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Intent, RECENT};
 use crate::labels::Effect;
-use crate::names::{CallId, Principal, ServerName, ToolName};
+use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
 use crate::time::Timestamp;
 
 /// A running claim that its gateway has not renewed for this long is `unknown`.
@@ -18,6 +18,7 @@ const DELIVERY_TAKES: Duration = Duration::from_secs(1);
 pub struct Claim {
     pub call: CallId,
     pub principal: Principal,
+    pub conversation: Conversation,
     pub server: ServerName,
     pub tool: ToolName,
     pub began: Timestamp,
@@ -91,6 +92,7 @@ impl Claim {
         Self {
             call: intent.call,
             principal: intent.principal.clone(),
+            conversation: intent.conversation.clone(),
             server: intent.tool.server.clone(),
             tool: intent.tool.name.clone(),
             began: now,
@@ -117,6 +119,10 @@ impl Claim {
 
     pub fn is_open(&self) -> bool {
         matches!(self.stage, Stage::Running { .. } | Stage::Suspended { .. })
+    }
+
+    pub fn was_delivered_by(&self, time: Timestamp) -> bool {
+        matches!(self.stage, Stage::Done { delivery: Delivery::Delivered { at, .. }, .. } if at <= time)
     }
 
     /// Whether whoever was to finish it has gone silent.

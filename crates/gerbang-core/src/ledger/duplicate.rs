@@ -11,6 +11,8 @@ use crate::names::Principal;
 use crate::registry::Tool;
 
 pub const HOST_KEY_WINDOW: Duration = Duration::from_secs(24 * 3600);
+/// A call that arrives this soon after a result was delivered may have been sent before it.
+const CROSSING: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Keys {
@@ -40,6 +42,14 @@ impl Keys {
     }
 }
 
+/// Whether `other`, a write of the same principal to the same server, may have undone `claim`, so that the intent is an
+/// honest repeat. `None` if it began too early for that, as did every write before it.
+pub fn supersedes(other: &Claim, claim: &Claim, intent: &Intent) -> Option<bool> {
+    let Stage::Done { delivery: Delivery::Delivered { at, .. }, .. } = claim.stage else { return None };
+    // A retry that crossed the result is far likelier than so quick a reaction to what another conversation did.
+    (other.began >= at).then(|| other.conversation == intent.conversation || intent.arrived >= at.plus(CROSSING))
+}
+
 /// Whether an identical call gets this finished claim's result in place of running.
 pub(super) fn is_answered_by(claim: &Claim, intent: &Intent, facts: &Facts) -> bool {
     let Stage::Done { at, delivery } = claim.stage else { return false };
@@ -49,9 +59,9 @@ pub(super) fn is_answered_by(claim: &Claim, intent: &Intent, facts: &Facts) -> b
         Delivery::Underway | Delivery::Missed => labels.is_labelled() || is_recent,
         // It was sent before the first one's result could be read.
         Delivery::Delivered { at, .. } if intent.arrived < at => true,
-        Delivery::Delivered { at, .. } => {
+        Delivery::Delivered { .. } => {
             let may_repeat = !labels.is_labelled() || labels.repeatable.value || facts.host_key == HostKey::New;
-            !may_repeat && is_recent && facts.other_write.is_none_or(|began| began < at)
+            !may_repeat && is_recent && !facts.is_superseded
         }
     };
     is_retry || is_within_once(claim, intent, facts)

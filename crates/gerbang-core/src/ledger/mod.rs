@@ -20,7 +20,7 @@ pub use breaker::{Breaker, Health, Passage};
 pub use budget::{Charge, Usage, charges};
 pub use claim::{Claim, Delivery, Fate, LEASE, Stage};
 pub use decide::decide;
-pub use duplicate::{HOST_KEY_WINDOW, Keys};
+pub use duplicate::{HOST_KEY_WINDOW, Keys, supersedes};
 pub use notice::{Notice, NoticeKind, letter};
 pub use pause::Pause;
 pub use question::{Answerer, Question, Reply, Standing};
@@ -101,8 +101,8 @@ pub struct Facts {
     pub breaker: Option<Breaker>,
     /// The newest claim on the intent's key.
     pub latest: Option<Claim>,
-    /// When the principal last began any other write to the server.
-    pub other_write: Option<Timestamp>,
+    /// Whether another write [`supersedes`] it.
+    pub is_superseded: bool,
     /// The claim that the intent's host key, used ticket or earlier wait ties it to.
     pub tied: Option<Claim>,
     pub host_key: HostKey,

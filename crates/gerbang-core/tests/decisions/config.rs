@@ -32,6 +32,17 @@ fn a_fault_names_its_line_and_its_fix() {
         ("[limits]\nnesting = 100000", 4, "from 1 to 512"),
         ("[principals.a]\nkey = 'k'\n[principals.b]\nkey = 'k'", 6, "same key"),
         ("[principals.a]\nkey = '${EMPTY}'", 4, "empty"),
+        ("tools.put.gate = 'aks'", 3, "Did you mean `ask`?"),
+        ("tools.put.question = 'Pay {amount?'", 3, "no partner"),
+        ("tools.put.not_run = ['(']", 3, "regular expression"),
+        ("tools.put.approver = 'staff'", 3, "some principal's `roles`"),
+        ("tools.put.limit = { calls = 2 }", 3, "needs a period"),
+        ("tools.put.limit = { calls = 2, cost = 1, per = '1h' }", 3, "one thing"),
+        ("tools.put.cost = -1", 3, "from 0"),
+        ("tools.put.breaker.failure = 2", 3, "Did you mean `failures`?"),
+        ("preset = 'filesytem'", 3, "Did you mean `filesystem`?"),
+        ("[[budgets]]\ncalls = 1\nper = '1h'", 3, "needs a `name`"),
+        ("[notify]\nsecret = 'x'", 3, "`webhook`, which is not set"),
         ("command = ['y']", 3, "duplicate"),
     ] {
         let error = try_config(&format!("{SERVER}{settings}"), Needs::Everything).unwrap_err();

@@ -2,13 +2,13 @@ use gerbang_core::config::Needs;
 use gerbang_core::json::Object;
 use gerbang_core::labels::{Data, Effect, Output, Source};
 use gerbang_core::outcome::Status;
-use gerbang_core::registry::{Catalog, Registry};
+use gerbang_core::registry::{Listing, Registry};
 use serde_json::{Value, json};
 
 use crate::{server, try_config};
 
-fn catalog(names: &[&str]) -> Option<Catalog> {
-    Some(names.iter().map(|name| Object::new().with("name", name)).collect())
+fn catalog(names: &[&str]) -> Option<Listing> {
+    Some(Listing { name: None, tools: names.iter().map(|name| Object::new().with("name", name)).collect() })
 }
 
 fn two_servers(z: &str, a: &str, catalogs: [&[&str]; 2]) -> Registry {
@@ -58,7 +58,10 @@ fn a_hidden_tool_looks_unknown_to_the_model_but_not_to_the_operator() {
 fn labels_come_from_the_config_then_from_stated_annotations() {
     let labels = |settings: &str, annotations: Value| {
         let tool = Object::new().with("name", "t").with("annotations", &annotations);
-        Registry::build(&server(settings), &[Some([tool].into())]).find("t").unwrap().labels
+        Registry::build(&server(settings), &[Some(Listing { name: None, tools: [tool].into() })])
+            .find("t")
+            .unwrap()
+            .labels
     };
     let bare = labels("", json!({}));
     assert_eq!(

@@ -8,7 +8,14 @@ use crate::{raw, server};
 pub fn tool(schema: &Value, settings: &str) -> Tool {
     let config = server(&format!("[servers.s.tools.t]\n{settings}"));
     let (name, server) = config.servers.first().unwrap();
-    Tool::new(name, server, "t".parse().unwrap(), Object::new().with("name", "t").with("inputSchema", schema), 128)
+    Tool::new(
+        name,
+        server,
+        None,
+        "t".parse().unwrap(),
+        Object::new().with("name", "t").with("inputSchema", schema),
+        128,
+    )
 }
 
 fn object(properties: Value) -> Value {

@@ -82,14 +82,43 @@ impl Recent {
     }
 }
 
-/// The slips of the answers that have been handed to a writer since it last flushed.
+/// The slips of the answers on one connection.
 #[derive(Clone, Default)]
-pub(crate) struct Tray(Arc<Mutex<Vec<Slip>>>);
+pub(crate) struct Tray(Arc<Mutex<Slips>>);
+
+#[derive(Default)]
+struct Slips {
+    /// Handed to the writer since it last flushed.
+    unwritten: Vec<Slip>,
+    last_written: Vec<Slip>,
+}
 
 impl Tray {
     pub fn add(&self, slips: Vec<Slip>) {
-        if !slips.is_empty() {
-            self.0.lock().extend(slips);
+        self.0.lock().unwritten.extend(slips);
+    }
+
+    /// The client has shown that it read the last answer.
+    pub fn confirm(&self) {
+        self.0.lock().last_written.clear();
+    }
+
+    pub fn is_open(&self) -> bool {
+        let slips = self.0.lock();
+        slips.unwritten.iter().chain(&slips.last_written).any(|slip| slip.0.lock().1.is_open())
+    }
+
+    /// The connection broke. A socket that is closed with an answer unread is reset, and that counts.
+    pub fn void(&self) {
+        let Slips { unwritten, last_written } = std::mem::take(&mut *self.0.lock());
+        unwritten.iter().chain(&last_written).for_each(Slip::void);
+    }
+
+    fn sign(&self, written: Instant) {
+        let mut slips = self.0.lock();
+        if !slips.unwritten.is_empty() {
+            slips.last_written = std::mem::take(&mut slips.unwritten);
+            slips.last_written.iter().for_each(|slip| slip.sign(written));
         }
     }
 }
@@ -132,7 +161,7 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Signing<T> {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
         let flushed = Pin::new(&mut self.inner).poll_flush(cx);
-        flushed.map_ok(|()| self.tray.0.lock().drain(..).for_each(|slip| slip.sign(self.last_write)))
+        flushed.map_ok(|()| self.tray.sign(self.last_write))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<()>> {
@@ -142,6 +171,6 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Signing<T> {
 
 impl<T: AsyncRead + Unpin> AsyncRead for Signing<T> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<Result<()>> {
-        Pin::new(&mut self.inner).poll_read(cx, buffer)
+        Pin::new(&mut self.inner).poll_read(cx, buffer).map(|read| read.inspect_err(|_| self.tray.void()))
     }
 }

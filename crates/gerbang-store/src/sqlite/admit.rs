@@ -31,7 +31,7 @@ impl Tx<'_> {
             now: self.now,
             pauses: self.pauses()?,
             breaker: self.breaker_of(intent)?,
-            other_write: latest.as_ref().map(|latest| self.other_write(latest)).transpose()?.flatten(),
+            is_superseded: latest.as_ref().map_or(Ok(false), |latest| self.is_superseded(latest, intent))?,
             latest,
             tied: tied.map(|call| self.current_claim(call)).transpose()?.flatten(),
             host_key,

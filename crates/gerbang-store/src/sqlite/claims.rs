@@ -2,10 +2,9 @@
 
 use gerbang_core::digest::Digest;
 use gerbang_core::event::{Event, Kind};
-use gerbang_core::ledger::{Claim, Delivery, Fate, Intent, Notice, NoticeKind, Stage};
+use gerbang_core::ledger::{Claim, Delivery, Fate, Intent, Notice, NoticeKind, Stage, supersedes};
 use gerbang_core::names::CallId;
 use gerbang_core::outcome::Status;
-use gerbang_core::time::Timestamp;
 
 use super::Tx;
 use super::columns::{Id, Record};
@@ -29,9 +28,18 @@ impl Tx<'_> {
         self.value(find, [self.blind(intent.keys.effect)?])?.map(|Record(claim)| self.lapsed(claim)).transpose()
     }
 
-    pub(super) fn other_write(&self, claim: &Claim) -> Result<Option<Timestamp>, Fault> {
-        let find = "SELECT record FROM claims WHERE writer = ? AND call != ? ORDER BY seq DESC LIMIT 1";
-        Ok(self.value::<Record<Claim>>(find, (self.writer_of(claim), Id(claim.call)))?.map(|other| other.0.began))
+    pub(super) fn is_superseded(&self, claim: &Claim, intent: &Intent) -> Result<bool, Fault> {
+        let find = "SELECT record FROM claims WHERE writer = ? AND call != ? ORDER BY seq DESC";
+        let mut newest_first = self.sql.prepare_cached(find)?;
+        for other in
+            newest_first.query_map((self.writer_of(claim), Id(claim.call)), |row| row.get::<_, Record<_>>(0))?
+        {
+            match supersedes(&other?.0, claim, intent) {
+                Some(false) => {}
+                found => return Ok(found.is_some()),
+            }
+        }
+        Ok(false)
     }
 
     pub(super) fn add_claim(&self, claim: &Claim, intent: &Intent) -> Result<(), Fault> {

@@ -16,7 +16,7 @@ mod tx;
 mod writer;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -35,7 +35,7 @@ use writer::{Context, Writer};
 use crate::Durability::{self, Disk, Process};
 use crate::error::Fault;
 use crate::vault::Vault;
-use crate::{Clock, Letter, ListingOwner, Result, Store};
+use crate::{Clock, Letter, ListingOwner, Result, Store, StoreError};
 
 /// Where a store is, and which part of it is ours.
 #[derive(Clone, Debug)]
@@ -51,6 +51,7 @@ pub struct SqliteStore {
     /// Reads never wait for the writer.
     reader: Arc<Mutex<Connection>>,
     watch: Mutex<Watch>,
+    key_reported: Once,
 }
 
 /// What every transaction needs.
@@ -96,7 +97,7 @@ impl SqliteStore {
             let common = Arc::new(Common { path: path.clone(), namespace, vault: Vault::new(key_file), clock, origin });
             let reader = Arc::new(Mutex::new(open::connect(&path)?));
             let watch = Mutex::new(Watch::new(open::connect(&path)?, &common)?);
-            Ok(Self { writer: start(connection, common.clone())?, common, reader, watch })
+            Ok(Self { writer: start(connection, common.clone())?, common, reader, watch, key_reported: Once::new() })
         };
         open().map_err(|fault: Fault| fault.at(&path))
     }
@@ -106,7 +107,12 @@ impl SqliteStore {
         durability: Durability,
         work: impl FnOnce(&Tx<'_>) -> std::result::Result<T, Fault> + Send + 'static,
     ) -> Result<T> {
-        self.writer.transact(durability, work).await.map_err(|fault| fault.at(&self.common.path))
+        let done = self.writer.transact(durability, work).await.map_err(|fault| fault.at(&self.common.path));
+        // The writer reports a commit that fails, but this fails only its own transaction.
+        if let Err(error @ StoreError { fault: Fault::Key(_) | Fault::OtherKey, .. }) = &done {
+            self.key_reported.call_once(|| log::error!("{error}. Until then no write runs"));
+        }
+        done
     }
 
     async fn read<T: Send + 'static>(

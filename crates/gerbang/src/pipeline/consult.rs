@@ -72,6 +72,8 @@ impl Pipeline {
                 Passage::Probe => {}
             }
         }
+        // Whatever it has waited for, the store now says anew whose duplicate it is.
+        flight.call.detail.duplicate_of = None;
         let admission = self.admission(flight, &candidate, &canonical, charges, waits, runner);
         Box::pin(self.ask_store(flight, candidate, admission)).await
     }
@@ -162,7 +164,7 @@ impl Pipeline {
         match verdict {
             Verdict::Run { obstacle, approved_in } => {
                 call.opened |= is_audited;
-                (call.detail.question, call.detail.duplicate_of) = (approved_in.or(call.detail.question), None);
+                call.detail.question = approved_in.or(call.detail.question);
                 let lease = (!tool.labels.is_read()).then(|| self.leases.hold(call.id, asked_at));
                 Ok(Clearance::Go { lease, obstacle })
             }

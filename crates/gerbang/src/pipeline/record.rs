@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Answer, Body, Flight, Lease, Permit, Pipeline};
 
-/// How long an answer waits for a record that no claim depends on.
+/// How long an answer waits for its record, unless it is the result of a write.
 const BRIEF: Duration = Duration::from_millis(500);
 /// With [`BRIEF`] between them, these take at least ten minutes.
 const MOST_TRIES: u32 = 1200;
@@ -86,12 +86,12 @@ impl Pipeline {
         };
         let first = flight.stands_in.as_ref().and_then(|first| first.lease.clone());
         let leases = permit.and_then(|permit| permit.lease().cloned()).into_iter().chain(first).collect();
-        Box::pin(self.commit(Arc::new(settlement), leases)).await;
+        Box::pin(self.commit(Arc::new(settlement), leases, answer.outcome.replayed)).await;
     }
 
     /// If the store fails now, the tool has acted all the same. The caller gets its result, and the record waits.
-    async fn commit(self: &Arc<Self>, settlement: Arc<Settlement>, leases: Vec<Arc<Lease>>) {
-        if settlement.fate.is_none() {
+    async fn commit(self: &Arc<Self>, settlement: Arc<Settlement>, leases: Vec<Arc<Lease>>, is_replay: bool) {
+        if settlement.fate.is_none() && !is_replay {
             if !matches!(timeout(BRIEF, self.store.settle(settlement.clone())).await, Ok(Ok(()))) {
                 self.store.record(settlement.event.clone());
             }

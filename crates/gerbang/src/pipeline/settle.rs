@@ -143,6 +143,7 @@ impl Pipeline {
     }
 
     async fn replayed(self: &Arc<Self>, mut flight: Flight, (body, first): (Body, Claim)) -> Answer {
+        flight.call.detail.undelivered = !first.was_delivered_by(flight.arrived);
         let mut answer = self.answer(&mut flight.call, body);
         answer.outcome.replayed = true;
         if let Stage::Suspended { .. } = first.stage {

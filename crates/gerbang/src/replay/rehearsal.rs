@@ -14,14 +14,14 @@ use gerbang_core::outcome::{Refusal, Status};
 use gerbang_core::redact::MARKER;
 use gerbang_core::registry::Tool;
 use gerbang_core::time::{Timestamp, spell};
-use gerbang_mcp::Receipt;
+use gerbang_mcp::Receipt as _;
 use gerbang_store::{CallRow, Desk, Filter, Ledger, Location, SqliteStore, Store, StoreError};
 use serde::Serialize;
 
 use super::past::{Act, Decision, Past, is_cut};
 use super::stage::{Stage, StageClock};
 use super::{Recording, is_tool_call};
-use crate::pipeline::{Answer, Body, Pipeline, Request, Subject};
+use crate::pipeline::{Answer, Body, Pipeline, Receipt, Request, Subject};
 
 pub struct Rehearsal<'a> {
     recording: &'a Recording,
@@ -32,6 +32,8 @@ pub struct Rehearsal<'a> {
     pipeline: Arc<Pipeline>,
     /// For each stored call that a later one may follow up: its new id, and what was decided now.
     counterparts: HashMap<CallId, (CallId, Decision)>,
+    /// By stored call. Only a later retry shows that a result was not delivered after all.
+    receipts: HashMap<CallId, Receipt>,
     /// What people did, until its time comes.
     acts: BTreeMap<(Timestamp, CallId), Act>,
 }
@@ -52,7 +54,16 @@ impl<'a> Rehearsal<'a> {
         let clock = Arc::new(StageClock::default());
         let store = Arc::new(SqliteStore::scratch(location, clock.clone())?);
         let pipeline = Pipeline::new(Arc::new(recording.config.clone()), store.clone());
-        Ok(Self { recording, horizon, clock, store, pipeline, counterparts: HashMap::new(), acts: BTreeMap::new() })
+        Ok(Self {
+            recording,
+            horizon,
+            clock,
+            store,
+            pipeline,
+            counterparts: HashMap::new(),
+            receipts: HashMap::new(),
+            acts: BTreeMap::new(),
+        })
     }
 
     pub async fn run<E: From<StoreError>>(
@@ -135,8 +146,12 @@ impl<'a> Rehearsal<'a> {
             .then(|| format!("it depends on the {} before it, part of which has expired (log.retain)", spell(window)))
     }
 
-    async fn perform(&self, past: &Past<'_>, confirms: Option<CallId>) -> (CallId, Decision, Option<Refusal>) {
+    async fn perform(&mut self, past: &Past<'_>, confirms: Option<CallId>) -> (CallId, Decision, Option<Refusal>) {
         let Past { row, detail, .. } = past;
+        let first = detail.duplicate_of.unwrap_or(row.call);
+        if detail.undelivered {
+            self.receipts.remove(&first).iter().for_each(Receipt::missed);
+        }
         let (tool, json) = match confirms {
             Some(held) => (CONFIRM_TOOL, Object::new().with("call", &held).to_json()),
             None => (row.tool.as_str(), without_markers(&row.arguments)),
@@ -148,7 +163,13 @@ impl<'a> Rehearsal<'a> {
         let Answer { outcome, body, receipt } =
             self.pipeline.call(request.with_host_key(detail.host_key.as_deref()), &stage).await;
         self.clock.set(past.ended());
-        receipt.iter().for_each(|it| if past.was_delivered() { it.delivered(Duration::ZERO) } else { it.missed() });
+        match receipt {
+            Some(receipt) if past.was_delivered() => {
+                receipt.delivered(Duration::ZERO);
+                self.receipts.entry(first).or_insert(receipt);
+            }
+            receipt => receipt.iter().for_each(Receipt::missed),
+        }
         let refusal = if let Body::Refused(refusal) | Body::NotFound(refusal) = body { Some(refusal) } else { None };
         let is_duplicate = outcome.replayed || refusal.as_ref().is_some_and(|refusal| refusal.rule == "ledger");
         let decision = if is_duplicate { Decision::Duplicate } else { Decision::of(outcome.status) };

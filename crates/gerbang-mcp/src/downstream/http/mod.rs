@@ -17,6 +17,7 @@ use http::HeaderName;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::Interest;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -32,6 +33,8 @@ const MOST_CONNECTIONS: usize = 4096;
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long requests in flight get to finish once the gateway is told to stop.
 const DRAIN: Duration = Duration::from_secs(3);
+/// Longer than a round trip.
+const BOUNCE: Duration = Duration::from_millis(300);
 
 pub struct HttpOptions {
     pub access: Access,
@@ -70,10 +73,24 @@ pub async fn serve_http(
     endpoint.end_sessions();
 }
 
-async fn serve_connection(endpoint: Arc<Endpoint>, socket: TcpStream, stop: CancellationToken) {
+async fn serve_connection(endpoint: Arc<Endpoint>, mut socket: TcpStream, stop: CancellationToken) {
     _ = socket.set_nodelay(true);
-    let (endpoint, tray) = (&endpoint, &Tray::default());
-    let service = service_fn(|request| async move { Ok::<_, Infallible>(endpoint.handle(request, tray).await) });
+    let tray = Tray::default();
+    serve_requests(&endpoint, &mut socket, &tray, &stop).await;
+    // A hang-up that crossed an answer looks like an orderly end, until the answer bounces.
+    if tray.is_open() {
+        _ = timeout(BOUNCE, socket.ready(Interest::ERROR)).await;
+        if !matches!(socket.take_error(), Ok(None)) {
+            tray.void();
+        }
+    }
+}
+
+async fn serve_requests(endpoint: &Endpoint, socket: &mut TcpStream, tray: &Tray, stop: &CancellationToken) {
+    let service = service_fn(|request| async move {
+        tray.confirm();
+        Ok::<_, Infallible>(endpoint.handle(request, tray).await)
+    });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).auto_date_header(false);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(Signing::new(socket, tray.clone())), service));
