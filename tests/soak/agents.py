@@ -19,17 +19,18 @@ BEARS_ANYTHING = 120.0
 
 
 class Crowd:
-    def __init__(self, stations: list[Station], calls: int, seed: int) -> None:
-        self.stations, self.calls, self.seed = stations, calls, seed
+    def __init__(self, stations: list[Station], calls: int, seed: int, conversations: int) -> None:
+        self.stations, self.calls, self.seed, self.conversations = stations, calls, seed, conversations
         self.jobs: list[Job] = []
         self.turns = asyncio.Semaphore(NEW_AT_ONCE)
 
     async def work(self) -> None:
         script = load.jobs(self.calls, self.seed)
-        await asyncio.gather(*(self.agent(script) for _ in range(AGENTS)))
+        await asyncio.gather(*(self.agent(script, f"agent-{n % self.conversations}") for n in range(AGENTS)))
 
-    async def agent(self, script: Iterator[Job]) -> None:
+    async def agent(self, script: Iterator[Job], conversation: str) -> None:
         for job in script:
+            job.conversation = conversation
             dice = Random(f"{self.seed} {job.id}")
             async with self.turns:
                 self.jobs.append(job)
@@ -62,7 +63,7 @@ class Crowd:
         if job.ended("ok"):
             return
         station = dice.choice(open_to_it)
-        meta = {"soak/steps": steps, "soak/attempt": len(job.attempts)}
+        meta = {"soak/steps": steps, "soak/attempt": len(job.attempts), "gerbang/conversation": job.conversation}
         if job.tool == "keyed":
             meta["gerbang/idempotency-key"] = f"job-{job.id}"
         job.attempts.append(attempt := Attempt(station.name, time.time()))

@@ -52,6 +52,7 @@ class Job:
     id: int
     principal: str
     tool: str
+    conversation: str = ""
     attempts: list[Attempt] = field(default_factory=list)
 
     def ended(self, ending: str) -> list[Attempt]:

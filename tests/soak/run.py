@@ -10,7 +10,7 @@ from pathlib import Path
 
 import load
 import report
-from agents import Crowd
+from agents import AGENTS, Crowd
 from audit import Audit, Store
 from desk import Desk
 from journal import Journal
@@ -32,7 +32,7 @@ async def drive(
     stations: list[Station], desk: Desk | None, journal: Journal, options: argparse.Namespace
 ) -> list[load.Job]:
     """Returns once the load is done and every process has ended."""
-    crowd = Crowd(stations, options.calls, options.seed)
+    crowd = Crowd(stations, options.calls, options.seed, options.conversations)
     async with asyncio.TaskGroup() as group:
         keepers = [group.create_task(station.keep_up(journal.path.parent)) for station in stations]
         while not all(station.is_up() for station in stations):
@@ -115,6 +115,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--calls", metavar="N", type=int, default=CALLS, help="not counting retries (%(default)s)")
     parser.add_argument("--kills", metavar="N", type=int, help=f"default: one for every {CALLS_PER_KILL} calls")
     parser.add_argument("--seed", metavar="N", type=int, default=1, help="fixes the script, though not the timing")
+    parser.add_argument("--conversations", metavar="N", type=int, default=AGENTS, help="default: one for each agent")
     options = parser.parse_args()
     options.gerbang = options.gerbang.resolve()
     if not options.gerbang.is_file():

@@ -1,0 +1,84 @@
+"""A store of every released format opens whole.
+
+Each folder in `formats` was left by `leave_a_store` under the release that had that format, and is never edited. To add
+one, run `python tests/test_formats.py tests/formats/N`. Its key file protects nothing.
+"""
+
+import json
+import shutil
+import sqlite3
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from conftest import HERE, World
+
+FORMATS = sorted((HERE / "formats").iterdir())
+# Nothing may expire, however much later the store is opened.
+AGES = "99y"
+SETTINGS = f"log.retain = '{AGES}'\napprovals = {{ wait = '0s', expire = '{AGES}' }}"
+TOOLS = [{"name": name, "inputSchema": {"type": "object"}} for name in ("post", "drop", "wipe", "pay", "mail")]
+
+
+def configure(world):
+    world.env["GERBANG_CONVERSATION"] = "fixture"
+    tools = f"""
+        tools.post.once = '{AGES}'
+        tools.drop.gate = 'ask'
+        tools.wipe.gate = 'confirm'
+        tools.pay.limit = {{ sum = 'amount', max = 500, per = '{AGES}' }}"""
+    return world.configure(SETTINGS, world.mock(tools=TOOLS), tools)
+
+
+def call(world, tool, **arguments):
+    (result,) = world.rows("call", tool, json.dumps(arguments))
+    return result["_meta"]["gerbang/outcome"] | {"text": result["content"][0]["text"]}
+
+
+def leave_a_store(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        world = configure(World(Path(scratch)))
+        call(world, "post", result={"content": [{"type": "text", "text": "posted"}]})
+        call(world, "post", exit=True)
+        call(world, "drop", table="waits")
+        world.cli("approve", call(world, "drop", table="approved")["call"])
+        call(world, "wipe", disk="a")
+        call(world, "pay", amount=400)
+        world.cli("pause", "mail")
+        folder.mkdir()
+        (folder / "log.jsonl").write_text(world.cli("log", "--json").stdout)
+        sqlite3.connect(world.folder / "store.db").execute("vacuum into ?", [str(folder / "store.db")])
+        shutil.copy(world.folder / "store.db.key", folder)
+
+
+def test_the_present_format_has_a_fixture(world):
+    configure(world).cli("log")
+    (present,) = sqlite3.connect(world.folder / "store.db").execute("pragma user_version").fetchone()
+    assert {folder.name for folder in FORMATS} == {str(number) for number in range(1, present + 1)}
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_all_that_a_store_held_still_holds(world, folder):
+    shutil.copytree(folder, world.folder, dirs_exist_ok=True)
+    logged = [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+    rows = configure(world).rows("log")
+    assert [{column: row[column] for column in was} for row, was in zip(rows, logged, strict=True)] == logged
+    assert [row["arguments"] for row in world.rows("approvals")] == [{"table": "waits"}]
+
+    again = call(world, "post", result={"content": [{"type": "text", "text": "posted"}]})
+    assert (again["replayed"], again["text"]) == (True, "posted")
+    assert call(world, "post", exit=True)["status"] == "unknown"
+    assert call(world, "pay", amount=101)["status"] == "over_budget"
+    assert call(world, "mail")["status"] == "denied"
+    assert world.received() == []
+
+    (held,) = (row["call"] for row in logged if row["status"] == "needs_confirmation")
+    assert [call(world, "gerbang_confirm", call=held)["status"], call(world, "drop", table="approved")["status"]] == [
+        "ok"
+    ] * 2
+    assert [params["arguments"] for params in world.received()] == [{"disk": "a"}, {"table": "approved"}]
+
+
+if __name__ == "__main__":
+    leave_a_store(Path(sys.argv[1]))
