@@ -26,7 +26,7 @@ use serde::Deserialize;
 pub use server::{Endpoint, ServerConfig};
 pub use tool::{ArgumentLimits, Fallback, ToolSettings, ToolTables, tool_key};
 use values::size;
-pub use values::{Glob, parse_duration};
+pub use values::{Glob, OneOrMore, parse_duration};
 
 use crate::names::{Principal, ServerName};
 use crate::redact::{self, Secrets};

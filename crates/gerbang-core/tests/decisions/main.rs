@@ -4,10 +4,14 @@
 
 mod config;
 mod guards;
+mod links;
 mod properties;
 mod redaction;
 mod registry;
+mod rules;
+mod suspicion;
 mod wall;
+mod wrap;
 
 use std::path::Path;
 
