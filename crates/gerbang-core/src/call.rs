@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::event::Detail;
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
 use crate::time::Timestamp;
 use crate::words::words;
@@ -40,6 +40,8 @@ words! {
         /// A person, such as the operator at `gerbang call`.
         User = "user",
         Config = "config",
+        /// Filled in by `bind`.
+        Bound = "bound",
     }
 }
 
@@ -55,6 +57,11 @@ impl Origins {
     pub fn set(&mut self, pointer: String, origin: Origin) {
         self.0.retain(|inner, _| !inner.strip_prefix(&pointer).is_some_and(|rest| rest.starts_with('/')));
         self.0.insert(pointer, origin);
+    }
+
+    /// The origin of one whole argument, if it was set apart from the rest.
+    pub fn of_argument(&self, name: &str) -> Option<Origin> {
+        self.0.get(&json::pointer_to("", name)).copied()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, Origin)> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::call::{Call, Origins};
 use crate::gate::Gate;
 use crate::json::{self, Json, Object, RawValue};
+use crate::judgement::Reason;
 use crate::labels::Effect;
 use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
 use crate::outcome::{Refusal, Status};
@@ -82,6 +83,9 @@ pub struct Detail {
     /// Absent when it is `allow`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
+    /// What rules, the plan and the flow found.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<Reason>,
     /// The call that this one repeats, and whose result or fate it got.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duplicate_of: Option<CallId>,
@@ -153,6 +157,9 @@ impl Scribe {
             for text in [&mut refusal.reason].into_iter().chain(&mut refusal.advice) {
                 *text = self.known.scrub_text(&own.scrub_text(text)).into_owned();
             }
+        }
+        for text in detail.reasons.iter_mut().flat_map(|reason| [&mut reason.fact, &mut reason.advice]) {
+            *text = self.known.scrub_text(&own.scrub_text(text)).into_owned();
         }
         Event {
             call: call.id,

@@ -42,6 +42,8 @@ pub enum Cause {
     Overwrite,
     /// The model wants to repeat a call of a `once` tool.
     Repeat,
+    /// A rule, a plan or the flow, which give their own reasons.
+    Guard,
 }
 
 impl Ruling {
@@ -69,13 +71,14 @@ impl Ruling {
                      same call is sent again, or after {confirm}."
                 ),
             ),
+            Gate::Deny if self.cause == Cause::Guard => (Status::Denied, format!("`{name}` did not run.")),
             Gate::Deny => (Status::Denied, format!("`{name}` did not run. Its calls are denied.")),
         };
         let (gate, looser) = (tool.key("gate"), if self.gate == Gate::Deny { Gate::Ask } else { Gate::Audit });
         let (rule, advice) = match self.cause {
             Cause::Repeat => ("once", format!("Repeating it takes a person because of `{}`.", tool.key("once"))),
             Cause::Overwrite => ("overwrites", format!("`{gate} = \"allow\"` lets it replace files at once.")),
-            Cause::Gate | Cause::Destructive => ("gate", format!("`{gate} = \"{looser}\"` would loosen this.")),
+            Cause::Gate | Cause::Destructive | Cause::Guard => ("gate", format!("`{gate} = \"{looser}\"` would loosen this.")),
         };
         Some(Refusal::new(status, rule, reason).advise(advice))
     }
@@ -85,9 +88,9 @@ impl Cause {
     /// For the person who is asked.
     pub fn explanation(self) -> &'static str {
         match self {
-            Self::Gate | Self::Overwrite => "the tool's gate is `ask`",
-            Self::Destructive => "the tool is labelled destructive",
-            Self::Repeat => "this call has ALREADY RUN, the tool is marked `once`, and the model wants it repeated",
+            Self::Gate | Self::Overwrite | Self::Guard => "The tool's gate is `ask`.",
+            Self::Destructive => "The tool is labelled destructive.",
+            Self::Repeat => "This call has ALREADY RUN, the tool is marked `once`, and the model wants it repeated.",
         }
     }
 }

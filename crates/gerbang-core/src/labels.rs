@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::config::ToolSettings;
+use crate::config::{Profile, ToolSettings};
 use crate::json::Object;
 use crate::words::words;
 
@@ -58,8 +58,9 @@ pub struct Labels {
 
 impl Labels {
     /// The config outranks a preset, and a preset the server's annotations. Those it omits count for nothing.
-    pub fn resolve(config: &ToolSettings, preset: &ToolSettings, annotations: &Object) -> Self {
-        let hint = |name| annotations.get::<bool>(name);
+    pub fn resolve(config: &ToolSettings, preset: &ToolSettings, annotations: &Object, profile: Profile) -> Self {
+        let is_strict = profile == Profile::Strict;
+        let hint = |name| annotations.get::<bool>(name).filter(|_| !is_strict);
         let effect = match (hint("readOnlyHint"), hint("destructiveHint")) {
             (Some(true), _) => Some(Effect::Read),
             (_, Some(true)) => Some(Effect::Destructive),
@@ -70,15 +71,19 @@ impl Labels {
         let output = open_world.filter(|open| *open).map(|_| Output::Untrusted);
         Self {
             effect: pick(config.effect, preset.effect, effect, Effect::Write),
-            output: pick(config.output, preset.output, output, Output::Trusted),
+            output: pick(config.output, preset.output, output, if is_strict { Output::Untrusted } else { Output::Trusted }),
             data: pick(config.data, preset.data, None, Data::Private),
-            outbound: pick(config.outbound, preset.outbound, open_world, false),
+            outbound: pick(config.outbound, preset.outbound, open_world, is_strict),
             repeatable: pick(config.repeatable, preset.repeatable, hint("idempotentHint"), false),
         }
     }
 
     pub fn is_read(&self) -> bool {
         self.effect.value == Effect::Read
+    }
+
+    pub fn is_untrusted(&self) -> bool {
+        self.output.value == Output::Untrusted
     }
 
     pub fn is_labelled(&self) -> bool {

@@ -3,12 +3,15 @@
 //! This crate is internal: only `gerbang` is public Rust API.
 
 pub mod amount;
+pub mod authority;
 pub mod call;
 pub mod config;
 pub mod digest;
 pub mod event;
+pub mod flow;
 pub mod gate;
 pub mod json;
+pub mod judgement;
 pub mod labels;
 pub mod ledger;
 pub mod links;
@@ -16,6 +19,8 @@ pub mod loops;
 pub mod names;
 pub mod nearest;
 pub mod outcome;
+pub mod pins;
+pub mod plan;
 pub mod presets;
 pub mod redact;
 pub mod registry;

@@ -5,6 +5,7 @@ mod breaker;
 mod budget;
 mod error;
 mod expand;
+mod flow;
 mod notify;
 mod parse;
 mod server;
@@ -19,6 +20,7 @@ pub use approvals::{Approvals, Approver, OnApprove};
 pub use breaker::{BreakerScope, BreakerSettings};
 pub use budget::{Budget, BudgetScope, Measure, SharedBudget};
 pub use error::ConfigError;
+pub use flow::{Describe, Flow, Known, ResultPath, Trifecta, WhenExposed};
 use indexmap::IndexMap;
 pub use notify::{Notify, Webhook};
 pub use parse::{Needs, parse};
@@ -30,6 +32,7 @@ pub use values::{Glob, OneOrMore, parse_duration};
 
 use crate::names::{Principal, ServerName};
 use crate::redact::{self, Secrets};
+use crate::rules::Rule;
 use crate::words::words;
 
 words! {
@@ -37,6 +40,8 @@ words! {
         /// Guards change and block nothing, and log what `standard` would do.
         Observe = "observe",
         Standard = "standard",
+        /// Believes no annotation, and takes every conversation to be exposed and to hold private data.
+        Strict = "strict",
     }
 }
 
@@ -47,7 +52,11 @@ pub struct Config {
     pub store: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
     pub namespace: Option<String>,
+    /// A file of accepted definitions, which outranks those in the store.
+    pub pins: Option<PathBuf>,
     pub approvals: Approvals,
+    pub flow: Flow,
+    pub rules: Vec<Rule>,
     pub budgets: Vec<SharedBudget>,
     pub limits: Limits,
     pub log: Log,
@@ -56,6 +65,17 @@ pub struct Config {
     pub principals: IndexMap<Principal, PrincipalConfig>,
     /// In the file's order, which decides who keeps a name.
     pub servers: IndexMap<ServerName, ServerConfig>,
+    #[serde(skip)]
+    pub surroundings: Surroundings,
+}
+
+/// What the door knows of where it runs.
+#[derive(Clone, Debug, Default)]
+pub struct Surroundings {
+    /// The client's project folder.
+    pub project: Option<PathBuf>,
+    /// Gerbang's config, store, key and pins.
+    pub own_files: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -93,9 +113,15 @@ pub struct Serve {
 pub struct PrincipalConfig {
     pub key: Option<String>,
     pub roles: Vec<String>,
+    /// For `bind` and rules.
+    pub fields: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Config {
+    pub fn roles_of(&self, principal: &Principal) -> &[String] {
+        self.principals.get(principal).map_or(&[], |declared| &declared.roles)
+    }
+
     /// For judging history, in which nobody is waited for and a tool's health is what it was.
     pub fn for_rehearsal(mut self) -> Self {
         (self.approvals.wait, self.approvals.on_approve, self.log.max_value) = (Duration::ZERO, OnApprove::Wait, 0);
@@ -129,7 +155,11 @@ impl Default for Config {
             store: None,
             key_file: None,
             namespace: None,
-            approvals: Approvals::default(),
+            pins: None,
+ approvals: Approvals::default(),
+ flow: Flow::default(),
+ rules: Vec::new(),
+ surroundings: Surroundings::default(),
             budgets: Vec::new(),
             limits: Limits::default(),
             log: Log::default(),

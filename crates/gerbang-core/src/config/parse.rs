@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::Deserialize;
+use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::error::{ConfigError, Located};
@@ -27,11 +28,13 @@ pub fn parse(text: &str, file: &Path, needs: Needs, environment: Environment<'_>
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let mut config = read(text, needs, environment).map_err(|fault| fault.in_file(file, text))?;
     let folder = file.parent().unwrap_or(file);
-    for path in [&mut config.store, &mut config.key_file].into_iter().flatten() {
+    for path in [&mut config.store, &mut config.key_file, &mut config.pins].into_iter().flatten() {
         *path = folder.join(&*path);
     }
     config.servers.values_mut().for_each(|server| server.endpoint.resolve_in(folder));
     config.notify.resolve_in(folder);
+    config.flow.known.resolve_in(folder);
+    config.surroundings.own_files.push(file.to_owned());
     Ok(config)
 }
 
@@ -39,7 +42,7 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
     let mut document = DeTable::parse(text)?;
     for (key, value) in document.get_mut().iter_mut() {
         let needed_from = match key.get_ref().as_ref() {
-            "servers" | "notify" => Needs::Servers,
+            "servers" | "notify" | "flow" => Needs::Servers,
             "principals" | "serve" => Needs::Everything,
             _ => Needs::Store,
         };
@@ -47,7 +50,7 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
             Ok(()) => {}
             Err(fault) if needs >= needed_from => return Err(fault),
             // Principals stay declared, with keys that this command never compares.
-            Err(_) if key.get_ref() == "principals" => {}
+            Err(_) if key.get_ref() == "principals" => expand_all_but_keys(value, needs, environment)?,
             Err(_) => *value.get_mut() = DeValue::Table(DeTable::new()),
         }
     }
@@ -63,10 +66,33 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
     }
     check_approvers(&config).map_err(|(path, message)| Located::at(place(&path), message))?;
     check_budgets(&config, needs).map_err(|message| Located::at(place(&["budgets"]), message))?;
+    check_rules(&config).map_err(|message| Located::at(place(&["rules"]), message))?;
+    if config.flow.approve_plans && !config.flow.model_plans {
+        return Err(Located::at(place(&["flow", "approve_plans"]), "`approve_plans` needs `model_plans = true`"));
+    }
     if needs == Needs::Everything {
         check_keys(&config).map_err(|(name, message)| Located::at(place(&["principals", name, "key"]), message))?;
     }
     Ok(config)
+}
+
+/// A principal's fields are sent to tools, so they must not be left unexpanded.
+fn expand_all_but_keys(principals: &mut Spanned<DeValue<'_>>, needs: Needs, environment: Environment<'_>) -> Result<(), Located> {
+    let DeValue::Table(principals) = principals.get_mut() else { return Ok(()) };
+    for (_, principal) in principals.iter_mut().filter(|_| needs >= Needs::Servers) {
+        let DeValue::Table(principal) = principal.get_mut() else { continue };
+        let mut rest = principal.iter_mut().filter(|(key, _)| key.get_ref() != "key");
+        rest.try_for_each(|(_, value)| expand_all(value, environment))?;
+    }
+    Ok(())
+}
+
+/// A rule for a server that is not there would guard nothing.
+fn check_rules(config: &Config) -> Result<(), String> {
+    let servers: Vec<_> = config.servers.keys().map(|name| name.as_str()).collect();
+    let mut named = config.rules.iter().filter_map(|rule| rule.server()).filter(|_| !servers.is_empty());
+    let unknown = named.find(|server| !servers.contains(&server.as_str()));
+    unknown.map_or(Ok(()), |server| Err(format!("a rule has an {}", nearest::unknown("server", server.as_str(), &servers))))
 }
 
 /// A question for a role that nobody has could never be answered.

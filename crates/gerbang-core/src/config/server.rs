@@ -13,6 +13,7 @@ use crate::digest::Digest;
 use crate::labels::{Data, Output};
 use crate::names::{ToolName, is_name_character};
 use crate::presets::Choice;
+use crate::wrap::Wrap;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "ServerTable")]
@@ -63,8 +64,18 @@ impl ServerConfig {
         }
     }
 
+    /// Stands for tools that no server is behind.
+    pub fn built_in(defaults: ToolSettings) -> Self {
+        Self { defaults, ..Self::new(Endpoint::Url { url: Uri::default(), headers: HeaderMap::new() }) }
+    }
+
     pub fn allows(&self, tool: &str) -> bool {
         self.allow.as_ref().is_none_or(|allow| allow.iter().any(|glob| glob.matches(tool)))
+    }
+
+    /// Whether its name and instructions are pinned.
+    pub fn is_pinned(&self) -> bool {
+        self.defaults.pin != Some(false)
     }
 
     /// Every table that matches the tool's upstream name, merged key by key.
@@ -123,6 +134,8 @@ struct ServerTable {
     output: Option<Output>,
     data: Option<Data>,
     outbound: Option<bool>,
+    wrap: Option<Wrap>,
+    pin: Option<bool>,
     tools: ToolTables,
     preset: Choice,
 }
@@ -159,6 +172,8 @@ impl TryFrom<ServerTable> for ServerConfig {
                 output: table.output,
                 data: table.data,
                 outbound: table.outbound,
+ wrap: table.wrap,
+ pin: table.pin,
                 ..plain.defaults
             },
             tools: table.tools,

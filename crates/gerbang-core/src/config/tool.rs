@@ -7,13 +7,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::values::{Glob, OneOrMore, Pattern, some_count, some_duration};
-use super::{Approver, BreakerSettings, Budget};
+use super::{Approver, BreakerSettings, Budget, Describe, ResultPath, WhenExposed};
 use crate::amount::Amount;
+use crate::authority::Binding;
 use crate::gate::Gate;
 use crate::labels::{Data, Effect, Output};
 use crate::names::{ServerName, ToolName, is_name_character};
 use crate::wall;
 use crate::wording::Template;
+use crate::wrap::Wrap;
 
 /// A server's or a preset's tables, from the loosest glob to exact names.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,6 +54,21 @@ pub struct ToolSettings {
     pub polling: Option<bool>,
     #[serde(deserialize_with = "some_count::<_, 1_000_000>")]
     pub max_repeats: Option<usize>,
+    pub bind: IndexMap<String, Binding>,
+    /// A principal needs one of these.
+    pub roles: Option<OneOrMore<String>>,
+    pub wrap: Option<Wrap>,
+    /// The arguments that choose who or what is affected.
+    pub targets: Option<OneOrMore<String>>,
+    /// The arguments that name a file or folder on this machine.
+    pub paths: Option<OneOrMore<String>>,
+    pub vouches: Option<OneOrMore<ResultPath>>,
+    pub when_exposed: Option<WhenExposed>,
+    pub follow_links: Option<bool>,
+    pub describe: IndexMap<String, Describe>,
+    pub pin: Option<bool>,
+    /// Whether its description is searched for orders.
+    pub warnings: Option<bool>,
 }
 
 /// JSON Schema keywords, and Gerbang's own checks, for one argument.
@@ -75,11 +92,12 @@ impl ToolTables {
         self.0.iter()
     }
 
-    /// Switches breakers and fallbacks off.
+    /// Switches off breakers, and the calls that Gerbang makes by itself.
     pub(super) fn ignore_failures(&mut self) {
         self.0.insert(0, ("*".to_owned().into(), ToolSettings::default()));
         for (_, settings) in &mut self.0 {
             (settings.breaker, settings.fallback) = (BreakerSettings::off(), None);
+ settings.describe.clear();
         }
     }
 
@@ -113,6 +131,18 @@ impl ToolSettings {
         self.key.as_ref().map_or(&[], |key| &key.0)
     }
 
+    pub fn targets(&self) -> &[String] {
+        self.targets.as_ref().map_or(&[], |targets| &targets.0)
+    }
+
+    pub fn paths(&self) -> &[String] {
+        self.paths.as_ref().map_or(&[], |paths| &paths.0)
+    }
+
+    pub fn vouches(&self) -> &[ResultPath] {
+        self.vouches.as_ref().map_or(&[], |paths| &paths.0)
+    }
+
     pub fn limits(&self) -> &[Budget] {
         self.limit.as_ref().map_or(&[], |limits| &limits.0)
     }
@@ -131,6 +161,8 @@ impl ToolSettings {
         for (name, limits) in &closer.args {
             self.args.entry(name.clone()).or_default().0.extend(limits.0.clone());
         }
+        self.bind.extend(closer.bind.clone());
+        self.describe.extend(closer.describe.clone());
         Self {
             effect: closer.effect.or(self.effect),
             output: closer.output.or(self.output),
@@ -155,6 +187,11 @@ impl ToolSettings {
             cost: closer.cost.or(self.cost),
             polling: closer.polling.or(self.polling),
             max_repeats: closer.max_repeats.or(self.max_repeats),
+bind: self.bind, roles: closer.roles.clone().or(self.roles), wrap: closer.wrap.or(self.wrap),
+targets: closer.targets.clone().or(self.targets), paths: closer.paths.clone().or(self.paths),
+vouches: closer.vouches.clone().or(self.vouches), when_exposed: closer.when_exposed.or(self.when_exposed),
+follow_links: closer.follow_links.or(self.follow_links), describe: self.describe, pin: closer.pin.or(self.pin),
+warnings: closer.warnings.or(self.warnings),
         }
     }
 }

@@ -67,7 +67,7 @@ pub(super) fn some_count<'de, D: Deserializer<'de>, const MOST: usize>(
 }
 
 /// A string, or a number or boolean typed without its quotes.
-pub(super) struct Scalar(pub String);
+pub struct Scalar(pub String);
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

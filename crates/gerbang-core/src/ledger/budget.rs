@@ -13,6 +13,9 @@ use crate::registry::Tool;
 use crate::time::{Timestamp, spell, spell_up};
 use crate::wall::Fault;
 
+/// How the meter of a plan's step begins.
+pub const STEP_METER: &str = "plan step ";
+
 /// One call's share of one budget. It counts for exactly `per` after the call, so the window slides.
 #[derive(Clone, Debug)]
 pub struct Charge {
@@ -70,6 +73,13 @@ impl Charge {
         Ok(Self { meter, amount, max: budget.max, per: budget.per, rule, unit })
     }
 
+    /// One of the `times` of a plan's step.
+    pub fn of_step(call: &Call, step: usize, times: u32) -> Self {
+        let meter = format!("{STEP_METER}{} for {} in {}", step + 1, json::encode(&call.principal), json::encode(&call.conversation));
+        let max = Amount(i64::from(times) * Amount::ONE.0);
+        Self { meter, amount: Amount::ONE, max, per: crate::flow::KEPT_FOR, rule: "plan".into(), unit: String::new() }
+    }
+
     /// How much has to expire before it fits.
     pub fn excess(&self, used: Amount) -> Option<Amount> {
         Some(Amount(used.plus(self.amount).0 - self.max.0)).filter(|excess| *excess > Amount(0))
@@ -78,6 +88,10 @@ impl Charge {
     pub(super) fn refusal(&self, usage: &Usage, tool: &Tool, now: Timestamp) -> Option<Refusal> {
         self.excess(usage.used)?;
         let Self { max, unit, rule, .. } = self;
+        if self.meter.starts_with(STEP_METER) {
+            let reason = format!("`{}` did not run. Its step in this conversation's plan is used up.", tool.name);
+            return Some(Refusal::new(Status::Denied, rule, reason).advise(format!("The step has `times` = {max}.")));
+        }
         let frees = match usage.frees {
             Some(frees) => {
                 format!("{} is used. There is room for this call in {}", usage.used, spell_up(frees.since(now)))

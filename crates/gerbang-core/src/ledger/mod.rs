@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use breaker::{Breaker, Health, Passage};
-pub use budget::{Charge, Usage, charges};
+pub use budget::{Charge, STEP_METER, Usage, charges};
 pub use claim::{Claim, Delivery, Fate, LEASE, Stage};
 pub use decide::decide;
 pub use duplicate::{HOST_KEY_WINDOW, Keys, supersedes};
@@ -151,6 +151,10 @@ pub enum Change {
 /// The pauses and breakers of one namespace, as they were a moment ago.
 #[derive(Default)]
 pub struct Board {
+    /// Differs whenever a plan was fixed or a conversation forgotten.
+    pub conversations: i64,
+    /// Differs whenever definitions were accepted.
+    pub pins: i64,
     pub pauses: Vec<Pause>,
     /// Only those that are open or have counted a failure, by [`Breaker::name_for`].
     pub breakers: std::collections::HashMap<String, Breaker>,

@@ -15,6 +15,7 @@ words! {
     NoticeKind {
         Question = "question",
         Unknown = "unknown",
+        Pin = "pin",
         Breaker = "breaker",
         Warn = "warn",
     }
@@ -41,14 +42,13 @@ impl Notice {
     }
 
     /// A question is never shown in part, since the rest could be what decides.
-    pub fn question(question: &Question, wording: &str) -> Self {
-        let Question { call, server, tool, cause, .. } = question;
+    pub fn question(question: &Question, wording: &str, why: &str) -> Self {
+        let Question { call, server, tool, .. } = question;
         let wording = match wording.len() < LONGEST_LINE - 500 {
             true => wording.to_owned(),
             false => format!("A question about `{tool}` is too long to send. `gerbang approvals` shows it."),
         };
-        let text =
-            format!("{wording} Asked because {}. Answer with `gerbang approve {call}` or `deny`.", cause.explanation());
+        let text = format!("{wording} {} Answer with `gerbang approve {call}` or `deny`.", clip(why, 400));
         Self::new(NoticeKind::Question, *call, server, tool, text)
     }
 

@@ -52,6 +52,8 @@ pub enum Standing {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reply {
     Approve,
+    /// Approves, and vouches for its targets from now on, for this principal and tool.
+    Remember,
     Deny(Option<String>),
 }
 
@@ -61,6 +63,12 @@ pub enum Answerer {
     Terminal { principal: Principal, roles: Vec<String> },
     /// The person at the client that made the call.
     Client(Principal),
+}
+
+impl Reply {
+    pub fn approves(&self) -> bool {
+        !matches!(self, Self::Deny(_))
+    }
 }
 
 impl Question {
@@ -121,16 +129,17 @@ impl Question {
             (Standing::Waiting, _) => {}
             (Standing::Approved, _) if self.taker.is_some() => return Err("it was approved, and has run".into()),
             (Standing::Approved, Reply::Deny(_)) => {}
-            (Standing::Approved, Reply::Approve) => return Err("it is already approved".into()),
+            (Standing::Approved, _) => return Err("it is already approved".into()),
             (Standing::Denied { .. }, _) => return Err("it was denied. A new question must be asked".into()),
             (Standing::Expired, _) => return Err("it has expired (approvals.expire), which denies it".into()),
         }
         self.until = now.plus(self.lifetime);
-        self.run_at = (self.runs_on_approval && *reply == Reply::Approve).then(|| now.plus(CALLER_FIRST));
+        self.run_at = (self.runs_on_approval && reply.approves()).then(|| now.plus(CALLER_FIRST));
         let who = format!("by {principal}{}", if matches!(by, Answerer::Client(_)) { ", in their client" } else { "" });
         let note;
         (self.standing, note) = match reply.clone() {
             Reply::Approve => (Standing::Approved, format!("approved {who}")),
+            Reply::Remember => (Standing::Approved, format!("approved and remembered {who}")),
             Reply::Deny(None) => (Standing::Denied { reason: None }, format!("denied {who}")),
             Reply::Deny(Some(why)) => (Standing::Denied { reason: Some(why.clone()) }, format!("denied {who}: {why}")),
         };

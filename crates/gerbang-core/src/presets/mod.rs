@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use crate::config::{Endpoint, ToolSettings, ToolTables};
+use crate::labels::Output;
 use crate::nearest;
 
 const FILES: [&str; 5] = [
@@ -43,7 +44,10 @@ pub enum Choice {
 
 impl Preset {
     pub fn settings_for(&self, tool: &str) -> ToolSettings {
-        self.tools.merged(tool, ToolSettings::default())
+        // What it leaves unsaid of a tool that it knows holds under `strict` too.
+        let is_known = self.tools.iter().any(|(name, _)| name.as_str() == tool);
+        let (output, outbound) = (is_known.then_some(Output::Trusted), is_known.then_some(false));
+        self.tools.merged(tool, ToolSettings { output, outbound, ..ToolSettings::default() })
     }
 
     fn is_started_by(&self, word: &str) -> bool {

@@ -30,7 +30,14 @@ pub(super) fn server(name: &ServerName, server: &ServerConfig, tools: &[Tool]) -
 pub(super) fn whole(config: &Config, registry: &Registry) -> Vec<String> {
     let idle = config.budgets.iter().filter(|shared| !registry.tools().any(|tool| shared.covers(tool)));
     let idle = idle.map(|shared| format!("the budget `{}` matches no tool", shared.name));
-    registry.tools().filter_map(|tool| fallback(tool, registry)).chain(idle).collect()
+    let unused = config.rules.iter().enumerate().filter(|(_, rule)| !registry.tools().any(|tool| rule.covers(tool)));
+    let unused = unused.map(|(index, _)| format!("rule {} of [[rules]] matches no tool", index + 1));
+    let describers = registry.tools().flat_map(|tool| tool.settings.describe.values().map(move |it| (tool, &it.tool)));
+    let unfit = describers.filter(|(_, other)| !registry.find(other.as_str()).is_some_and(|other| other.may_describe()));
+    let unfit = unfit.map(|(tool, other)| {
+        format!("{} is not used: `{other}` is not an ungated read that stays inside", tool.key("describe"))
+    });
+    registry.tools().filter_map(|tool| fallback(tool, registry)).chain(idle).chain(unused).chain(unfit).collect()
 }
 
 fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
@@ -44,6 +51,10 @@ fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
     let named = (own.key().iter().map(|argument| ("key", argument.as_str())))
         .chain(own.question.iter().flat_map(|template| template.arguments()).map(|argument| ("question", argument)))
         .chain(own.overwrites.as_deref().map(|argument| ("overwrites", argument)))
+        .chain(own.bind.keys().map(|argument| ("bind", argument.as_str())))
+        .chain(own.targets().iter().map(|argument| ("targets", argument.as_str())))
+        .chain(own.paths().iter().map(|argument| ("paths", argument.as_str())))
+        .chain(own.describe.keys().map(|argument| ("describe", argument.as_str())))
         .chain(sums);
     let is_missing = |path: &str| {
         let first = path.split('.').next().unwrap_or(path);

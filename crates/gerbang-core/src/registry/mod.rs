@@ -15,7 +15,12 @@ pub use tool::Tool;
 use crate::config::{Config, Profile, ServerConfig};
 use crate::gate::{CONFIRM_TOOL, Gate, confirm_definition};
 use crate::json::Object;
-use crate::names::{ServerName, ToolName};
+use crate::names::{Principal, ServerName, ToolName};
+use crate::authority::role_refusal;
+use crate::pins::{Review, Standing, Subject};
+use crate::plan::{self, PLAN_TOOL};
+use crate::presets::Preset;
+use crate::suspicion::{self, Suspicion};
 use crate::nearest::nearest;
 use crate::outcome::{Refusal, Status};
 
@@ -35,6 +40,7 @@ pub struct Registry {
     offered: IndexMap<ToolName, Arc<Tool>>,
     /// Tools that `allow` leaves out, by their upstream names.
     hidden: HashMap<ToolName, Arc<Tool>>,
+    presets: HashMap<ServerName, &'static Preset>,
     /// What the operator should hear, such as settings that match no tool.
     pub warnings: Vec<String>,
 }
@@ -42,11 +48,16 @@ pub struct Registry {
 impl Registry {
     /// `listings` has an entry for each of the config's servers: `None` for one that has never answered.
     pub fn build(config: &Config, listings: &[Option<Listing>]) -> Self {
+        Self::build_pinned(config, listings, &vec![Review::default(); listings.len()])
+    }
+
+    /// A tool that has changed keeps its accepted definition.
+    pub fn build_pinned(config: &Config, listings: &[Option<Listing>], reviews: &[Review]) -> Self {
         let mut registry = Self::default();
         let mut offered = Vec::new();
-        for ((name, server), listing) in config.servers.iter().zip(listings) {
+        for (((name, server), listing), review) in config.servers.iter().zip(listings).zip(reviews) {
             let Some(listing) = listing else { continue };
-            let tools = registry.read_listing(config, name, server, listing);
+            let tools = registry.read_listing(config, name, server, listing, review);
             registry.warnings.extend(lint::server(name, server, &tools));
             for tool in tools {
                 match tool.allowed || config.profile == Profile::Observe {
@@ -55,6 +66,8 @@ impl Registry {
                 }
             }
         }
+        // A tool that nobody has accepted cannot take the name of one that was.
+        offered.sort_by_key(|(_, _, tool)| tool.standing == Standing::New && config.profile != Profile::Observe);
         let wanted: Vec<_> =
             offered.iter().map(|(name, server, tool)| (*name, wanted_name(name, server, &tool.name))).collect();
         for ((_, _, tool), name) in offered.into_iter().zip(offered_names(&wanted)) {
@@ -74,11 +87,43 @@ impl Registry {
         self.offered.get(name)
     }
 
-    /// The answer to `tools/list`. The built-in tool is in it if any call could be held or replayed.
-    pub fn list(&self, profile: Profile) -> Object {
-        let may_be_held = |tool: &Arc<Tool>| !tool.labels.is_read() || matches!(tool.gate(), Gate::Confirm | Gate::Ask);
-        let confirm = (profile != Profile::Observe && self.tools().any(may_be_held)).then(confirm_definition);
-        Object::new().with("tools", &self.tools().map(|tool| &tool.definition).chain(&confirm).collect::<Vec<_>>())
+    /// The tools that a principal is told of.
+    pub fn listed<'a>(&'a self, config: &'a Config, principal: &'a Principal) -> impl Iterator<Item = &'a Arc<Tool>> {
+        let is_held = |tool: &Tool| config.profile == Profile::Strict && tool.standing == Standing::New;
+        self.tools().filter(move |tool| {
+            config.profile == Profile::Observe || !(is_held(tool) || role_refusal(tool, principal, config).is_some())
+        })
+    }
+
+    /// The answer to `tools/list`. `gerbang_confirm` is in it if any call could be held or replayed.
+    pub fn list(&self, config: &Config, principal: &Principal) -> Object {
+        let holds = |gate| matches!(gate, Gate::Confirm | Gate::Ask);
+        let may_be_held = |tool: &Arc<Tool>| {
+            let by_rule = || config.rules.iter().any(|rule| holds(rule.gate) && rule.covers(tool));
+            !tool.labels.is_read() || tool.labels.outbound.value || holds(tool.gate()) || by_rule()
+        };
+        let confirm = (self.tools().any(may_be_held) || config.flow.approve_plans).then(confirm_definition);
+        let own = confirm.into_iter().chain(config.flow.model_plans.then(plan::definition));
+        let own: Vec<_> = own.filter(|_| config.profile != Profile::Observe).collect();
+        let tools = self.listed(config, principal).map(|tool| tool.shown());
+        Object::new().with("tools", &tools.chain(&own).collect::<Vec<_>>())
+    }
+
+    /// What looks like an order in a tool's definition, or names another server's tool. It only warns.
+    pub fn suspicions(&self, tool: &Tool) -> Vec<Suspicion> {
+        let definition = crate::json::parse(&tool.definition.to_json(), 512).ok().filter(|_| tool.settings.warnings != Some(false));
+        let texts: Vec<_> = definition.iter().flat_map(crate::flow::texts).collect();
+        self.suspicions_in(&tool.server, &texts.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    pub fn suspicions_in(&self, server: &ServerName, texts: &[&str]) -> Vec<Suspicion> {
+        let own: HashSet<_> = self.tools().filter(|tool| tool.server == *server).map(|tool| &tool.upstream).collect();
+        let others = self.tools().filter(|tool| !own.contains(&tool.upstream)).map(|tool| tool.upstream.as_str());
+        suspicion::find(texts, &others.collect::<Vec<_>>())
+    }
+
+    pub fn preset(&self, server: &ServerName) -> Option<&'static Preset> {
+        self.presets.get(server).copied()
     }
 
     /// Why there is no tool to call. The model's text is the same whether the tool is hidden or does not exist.
@@ -100,14 +145,21 @@ impl Registry {
         name: &ServerName,
         server: &ServerConfig,
         listing: &Listing,
+        review: &Review,
     ) -> Vec<Tool> {
-        let preset = server.preset.pick(&server.endpoint, listing.name.as_deref());
+        let stated = review.accepted_text(&Subject::Name).unwrap_or(listing.name.as_deref().map(Into::into));
+        let preset = server.preset.pick(&server.endpoint, stated.as_deref());
+        self.presets.extend(preset.map(|preset| (name.clone(), preset)));
         let mut seen = HashSet::new();
         let mut tools = Vec::new();
         for definition in listing.tools.iter() {
             match definition.get::<ToolName>("name") {
                 Some(tool) if seen.insert(tool.clone()) => {
-                    tools.push(Tool::new(name, server, preset, tool, definition.clone(), config.limits.nesting));
+                    let (standing, accepted) = review.standing(&tool);
+                    let accepted = accepted.filter(|_| config.profile != Profile::Observe);
+                    let definition = accepted.map_or(definition.clone(), |it| Object::parse(it).unwrap_or_default());
+                    tools.push(Tool::new(name, server, preset, tool, definition, config));
+                    tools.last_mut().into_iter().for_each(|tool| tool.standing = standing);
                 }
                 Some(tool) => self.warnings.push(format!("{name} lists `{tool}` twice. The first is used")),
                 None => self.warnings.push(format!("{name} lists a tool with no usable name. It is left out")),
@@ -117,14 +169,14 @@ impl Registry {
     }
 }
 
-/// The name that a tool gets unless another has it. No server can have the built-in tool's.
+/// The name that a tool gets unless another has it. No server can have a built-in tool's.
 fn wanted_name(name: &ServerName, server: &ServerConfig, upstream: &ToolName) -> Wanted {
     let wanted = match server.rename.get(upstream.as_str()) {
         Some(name) => Wanted::Chosen(name.clone()),
         None => Wanted::prefixed(&server.prefix, upstream),
     };
     match &wanted {
-        Wanted::Chosen(own) | Wanted::Default(own) if own.as_str() == CONFIRM_TOOL => {
+        Wanted::Chosen(own) | Wanted::Default(own) if [CONFIRM_TOOL, PLAN_TOOL].contains(&own.as_str()) => {
             Wanted::prefixed(&format!("{name}_"), own)
         }
         _ => wanted,

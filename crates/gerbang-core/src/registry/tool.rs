@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::config::{ServerConfig, ToolSettings, tool_key};
+use crate::config::{Config, Profile, ServerConfig, ToolSettings, tool_key};
 use crate::gate::Gate;
 use crate::json::{Object, RawValue};
-use crate::labels::{Effect, Labels};
+use crate::labels::{Data, Effect, Labels, Output};
 use crate::names::{ServerName, ToolName};
 use crate::outcome::{Refusal, Status};
 use crate::presets::Preset;
-use crate::redact;
+use crate::pins::Standing;
+use crate::plan::{self, PLAN_TOOL};
+use crate::json::tokens::{Kind, Tokens};
+use crate::{authority, redact};
 use crate::wall::{self, Checked, Fault, Problem, Wall};
 
 pub struct Tool {
@@ -20,8 +23,11 @@ pub struct Tool {
     pub server: ServerName,
     /// The name its server knows it by.
     pub upstream: ToolName,
-    /// As the client sees it: the server's definition, whole, under the offered name.
+    /// The server's accepted definition, whole, under the offered name.
     pub definition: Object,
+    /// The same without its bound arguments, if it has any.
+    unbound: Option<Object>,
+    pub standing: Standing,
     pub labels: Labels,
     pub settings: Arc<ToolSettings>,
     pub preset: Option<&'static Preset>,
@@ -36,20 +42,30 @@ impl Tool {
         preset: Option<&'static Preset>,
         upstream: ToolName,
         definition: Object,
-        nesting: usize,
+        whole: &Config,
     ) -> Self {
         let own_table = config.tools.iter().find(|(glob, _)| glob.as_str() == upstream.as_str());
         let must_exist = own_table.into_iter().flat_map(|(_, settings)| settings.args.keys().cloned()).collect();
         let configured = config.settings_for(upstream.as_str());
         let mut shipped = preset.map(|preset| preset.settings_for(upstream.as_str())).unwrap_or_default();
-        let labels = Labels::resolve(&configured, &shipped, &definition.get("annotations").unwrap_or_default());
+        let labels = Labels::resolve(&configured, &shipped, &definition.get("annotations").unwrap_or_default(), whole.profile);
         // The operator's own gate is the last word.
         shipped.overwrites.take_if(|_| configured.gate.is_some());
-        let settings = Arc::new(shipped.overridden_by(&configured));
+        let mut settings = shipped.overridden_by(&configured);
         let schema = definition.get::<Option<&RawValue>>("inputSchema").flatten().map(RawValue::to_owned);
+        // A glob binds an argument only in the tools that take it.
+        let is_own = |name: &String| own_table.is_some_and(|(_, own)| own.bind.contains_key(name));
+        settings.bind.retain(|name, _| is_own(name) || schema.as_deref().is_none_or(|schema| may_take(schema, name)));
+        let bound: Vec<_> = settings.bind.keys().map(String::as_str).collect();
+        let hides = |_: &Object| !bound.is_empty() && whole.profile != Profile::Observe;
+        let unbound = definition.get("inputSchema").filter(hides).map(|schema| authority::without(schema, &bound, 0));
+        let unbound = unbound.map(|schema| definition.clone().with("inputSchema", &schema));
+        let (settings, nesting) = (Arc::new(settings), whole.limits.nesting);
         Self {
             name: upstream.clone(),
             server: server.clone(),
+            unbound,
+ standing: Standing::Pinned,
             labels,
             preset,
             allowed: config.allows(upstream.as_str()),
@@ -61,17 +77,24 @@ impl Tool {
     }
 
     /// Stands for a request such as `resources/read`, which goes through the pipeline as a read.
-    pub fn read(server: &ServerName, config: &ServerConfig, method: &str, nesting: usize) -> Self {
-        let ToolSettings { output, data, timeout, breaker, .. } = config.settings_for(method);
+    pub fn read(server: &ServerName, config: &ServerConfig, preset: Option<&'static Preset>, method: &str, whole: &Config) -> Self {
+        let ToolSettings { output, data, outbound, timeout, breaker, wrap, roles, targets, when_exposed, .. } = config.settings_for(method);
         // Applications make these requests, and may repeat them as often as they like.
         let (effect, polling) = (Some(Effect::Read), Some(true));
-        let settings = Arc::new(ToolSettings { effect, output, data, timeout, breaker, polling, ..Default::default() });
+ // Only the operator can know that such a request leaves for a third party.
+ let outbound = outbound.or(Some(false));
+        let ToolSettings { output: shipped, .. } = preset.map(|preset| preset.settings_for(method)).unwrap_or_default();
+        let settings = Arc::new(ToolSettings { effect, output, data, timeout, breaker, polling, wrap, roles, outbound, targets, when_exposed, ..Default::default() });
+        let shipped = ToolSettings { output: shipped, ..ToolSettings::default() };
+        let nesting = whole.limits.nesting;
         Self {
             name: ToolName::lossy(method),
             server: server.clone(),
             upstream: ToolName::lossy(method),
             definition: Object::new(),
-            labels: Labels::resolve(&settings, &ToolSettings::default(), &Object::new()),
+            labels: Labels::resolve(&settings, &shipped, &Object::new(), whole.profile),
+ unbound: None,
+ standing: Standing::Pinned,
             preset: None,
             allowed: true,
             wall: Wall::new(None, settings.clone(), Vec::new(), nesting),
@@ -79,9 +102,38 @@ impl Tool {
         }
     }
 
+    /// The built-in tool with which a model fixes its plan.
+    pub fn for_plans(whole: &Config) -> Self {
+        let gate = Some(if whole.flow.approve_plans { Gate::Ask } else { Gate::Allow });
+        let (output, data) = (Some(Output::Trusted), Some(Data::Public));
+        let settings = ToolSettings { effect: Some(Effect::Read), output, data, outbound: Some(false), gate, ..Default::default() };
+        let server = ServerConfig::built_in(settings);
+        Self::new(&ServerName::lossy("gerbang"), &server, None, ToolName::lossy(PLAN_TOOL), plan::definition(), whole)
+    }
+
+    /// The definition that clients get.
+    pub fn shown(&self) -> &Object {
+        self.unbound.as_ref().unwrap_or(&self.definition)
+    }
+
+    /// Whether it may be sent a value that no person has approved yet, to put that value into words.
+    pub fn may_describe(&self) -> bool {
+        self.labels.is_read() && !self.labels.outbound.value && self.gate() < Gate::Confirm
+    }
+
+    pub fn pin_refusal(&self, profile: Profile) -> Option<Refusal> {
+        let fact = match self.standing {
+            Standing::Changed => "Its server has changed its definition",
+            Standing::New if profile == Profile::Strict => "It is new on its server",
+            Standing::New | Standing::Pinned => return None,
+        };
+        let reason = format!("`{}` did not run. {fact}, and no person has accepted that yet.", self.name);
+        Some(Refusal::new(Status::Denied, "pin", reason).advise("`gerbang pin` shows the change, and can accept it."))
+    }
+
     pub(super) fn named(mut self, name: ToolName) -> Self {
         if name != self.upstream {
-            self.definition.set("name", &name);
+            [&mut self.definition].into_iter().chain(&mut self.unbound).for_each(|it| it.set("name", &name));
         }
         Self { name, ..self }
     }
@@ -175,4 +227,11 @@ impl Tool {
         let reason = format!("`{}` did not run. Its arguments were refused{which}:", self.name);
         Refusal { faults, ..Refusal::new(Status::Invalid, rules.join(" and "), reason).advise(advice.join(" ")) }
     }
+}
+
+/// Whether a schema names this argument anywhere, or names none at all.
+fn may_take(schema: &RawValue, name: &str) -> bool {
+    let keys = || Tokens::new(schema.get()).filter(|token| token.kind == Kind::Key).filter_map(|key| key.decode());
+    let is_open = Object::parse(schema).is_ok_and(|it| it.raw("additionalProperties").is_some_and(|it| it.get() != "false"));
+    is_open || keys().any(|key| key.eq_ignore_ascii_case(name)) || !keys().any(|key| key == "properties")
 }

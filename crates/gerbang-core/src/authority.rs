@@ -1,0 +1,122 @@
+//! Who a call is for is decided by code: arguments that are bound, and tools that take a role.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::call::{Call, Origin};
+use crate::config::Config;
+use crate::json::{self, Object};
+use crate::names::Principal;
+use crate::outcome::{Refusal, Status};
+use crate::registry::Tool;
+use crate::wall::Fault;
+
+/// Where a bound argument's value comes from.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub enum Binding {
+    PrincipalId,
+    PrincipalRoles,
+    PrincipalField(String),
+    ConversationId,
+    Fixed(Value),
+}
+
+/// Fills in the tool's bound arguments. Arguments that are not one plain object are left for the wall to refuse.
+pub fn bind(call: &mut Call, tool: &Tool, config: &Config) -> Result<(), Refusal> {
+    if tool.settings.bind.is_empty() {
+        return Ok(());
+    }
+    let Ok(Value::Object(mut fields)) = json::parse(&call.arguments.json, config.limits.nesting) else { return Ok(()) };
+    let is_bound = |given: &str| tool.settings.bind.keys().any(|name| name.to_lowercase() == given.to_uppercase().to_lowercase());
+    // A call that was held comes back with what was bound the first time.
+    let supplied = fields.keys().filter(|given| is_bound(given) && call.arguments.origins.of_argument(given) != Some(Origin::Bound));
+    let fault = |given: &String| Fault::new(&json::pointer_to("", given), "bound", "it is filled in by code, and cannot be given");
+    let faults: Vec<_> = supplied.map(fault).collect();
+    if !faults.is_empty() {
+        let reason = format!("`{}` did not run. Its arguments were refused:", tool.name);
+        let advice = format!("It is bound by `{}`.", tool.key("bind"));
+        return Err(Refusal { faults, ..Refusal::new(Status::Invalid, "bind", reason).advise(advice) });
+    }
+    for (name, binding) in &tool.settings.bind {
+        let value = binding.value(call, config).map_err(|field| {
+            let reason = format!("`{}` did not run. Its `{name}` is not known for this caller.", tool.name);
+            Refusal::new(Status::Denied, "bind", reason).advise(format!("Set `principals.{}.fields.{field}`.", call.principal))
+        })?;
+        fields.insert(name.clone(), value);
+        call.arguments.origins.set(json::pointer_to("", name), Origin::Bound);
+    }
+    call.arguments.json = json::encode(&fields);
+    Ok(())
+}
+
+pub fn role_refusal(tool: &Tool, principal: &Principal, config: &Config) -> Option<Refusal> {
+    let needed = &tool.settings.roles.as_ref()?.0;
+    if config.roles_of(principal).iter().any(|role| needed.contains(role)) {
+        return None;
+    }
+    let reason = format!("`{}` did not run. It takes a role that this caller does not have.", tool.name);
+    let advice = format!("`{}` is {}. Add one of those to `principals.{principal}.roles`.", tool.key("roles"), json::encode(needed));
+    Some(Refusal::new(Status::Denied, "roles", reason).advise(advice))
+}
+
+/// The principal, as rules see it.
+pub fn describe(principal: &Principal, config: &Config) -> Value {
+    let fields = config.principals.get(principal).map(|declared| declared.fields.clone());
+    json!({"id": principal, "roles": config.roles_of(principal), "fields": fields.unwrap_or_default()})
+}
+
+/// The schema without these arguments, wherever it names them for the arguments as a whole.
+pub(crate) fn without(mut schema: Object, names: &[&str], depth: usize) -> Object {
+    if let Some(mut properties) = schema.get::<Object>("properties") {
+        properties.retain(|name| !names.contains(&name));
+        schema.set("properties", &properties);
+    }
+    if let Some(mut required) = schema.get::<Vec<String>>("required") {
+        required.retain(|name| !names.contains(&name.as_str()));
+        schema.set("required", &required);
+    }
+    for keyword in ["allOf", "anyOf", "oneOf"].into_iter().filter(|_| depth < 8) {
+        if let Some(branches) = schema.get::<Vec<Object>>(keyword) {
+            schema.set(keyword, &branches.into_iter().map(|branch| without(branch, names, depth + 1)).collect::<Vec<_>>());
+        }
+    }
+    let reference: String = schema.get("$ref").unwrap_or_default();
+    if let ["#", home, name] = reference.split('/').collect::<Vec<_>>()[..]
+        && let Some(definitions) = schema.get::<Object>(home)
+        && let Some(definition) = definitions.get::<Object>(name).filter(|_| depth == 0)
+    {
+        schema.set(home.to_owned(), &definitions.with(name.to_owned(), &without(definition, names, depth + 1)));
+    }
+    schema
+}
+
+impl Binding {
+    /// The error is a field that the principal lacks.
+    fn value(&self, call: &Call, config: &Config) -> Result<Value, &str> {
+        Ok(match self {
+            Self::PrincipalId => call.principal.as_str().into(),
+            Self::PrincipalRoles => config.roles_of(&call.principal).into(),
+            Self::PrincipalField(field) => {
+                config.principals.get(&call.principal).and_then(|it| it.fields.get(field)).ok_or(field.as_str())?.clone()
+            }
+            Self::ConversationId => call.conversation.as_str().into(),
+            Self::Fixed(value) => value.clone(),
+        })
+    }
+}
+
+impl TryFrom<Value> for Binding {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let forms = "bind to \"principal.id\", \"principal.roles\", \"principal.fields.NAME\", \"conversation.id\" or { value = … }";
+        match (value.as_str().map(str::trim), value.as_object().filter(|table| table.len() == 1)) {
+            (Some("principal.id"), _) => Ok(Self::PrincipalId),
+            (Some("principal.roles"), _) => Ok(Self::PrincipalRoles),
+            (Some("conversation.id"), _) => Ok(Self::ConversationId),
+            (Some(other), _) => other.strip_prefix("principal.fields.").map(|name| Self::PrincipalField(name.into())).ok_or(forms),
+            (None, table) => table.and_then(|table| table.get("value")).cloned().map(Self::Fixed).ok_or(forms),
+        }
+    }
+}

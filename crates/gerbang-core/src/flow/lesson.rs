@@ -1,0 +1,115 @@
+//! What one call adds to a conversation's memory.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Who, Witness, texts};
+use crate::json::{self, Object};
+use crate::labels::Data;
+use crate::links;
+use crate::outcome::text_of;
+use crate::plan::Plan;
+use crate::registry::Tool;
+
+/// Of each kind, from one call. What is left out is asked about.
+const MOST_VALUES: usize = 2000;
+const MOST_LINKS: usize = 500;
+const LONGEST_VALUE: usize = 2048;
+const DEEPEST_RESULT: usize = 128;
+
+#[derive(Clone, Debug)]
+pub struct Lesson {
+    pub who: Who,
+    /// The sources of what it was given: whether each is untrusted, and its data level.
+    pub read: Vec<(Witness, bool, Data)>,
+    /// What the agent wrote or sent, by [`written_key`]. It is noted first, and then never vouches.
+    pub written: Vec<String>,
+    /// It wrote more than can be noted, so no later result vouches for anything.
+    pub wrote_too_much: bool,
+    /// Whether `written` holds for the principal's other conversations too.
+    pub is_written_for_all: bool,
+    pub vouched: Vec<String>,
+    pub links: Vec<String>,
+    pub request: Option<String>,
+    /// It is fixed only if there is none yet.
+    pub plan: Option<Plan>,
+}
+
+impl Lesson {
+    pub fn new(who: Who) -> Self {
+        Self {
+            who,
+            read: Vec::new(),
+            written: Vec::new(),
+            wrote_too_much: false,
+            is_written_for_all: false,
+            vouched: Vec::new(),
+            links: Vec::new(),
+            request: None,
+            plan: None,
+        }
+    }
+
+    pub fn has_marks(&self) -> bool {
+        !(self.written.is_empty() && self.vouched.is_empty() && self.links.is_empty()) || self.wrote_too_much
+    }
+
+    pub fn hear(&mut self, witness: Witness, tool: &Tool) {
+        self.read.push((witness, tool.labels.is_untrusted(), tool.labels.data.value));
+    }
+
+    /// Notes the links in these arguments. `with_values` adds every value, which matters only where a tool vouches.
+    pub fn write(&mut self, arguments: &Value, with_values: bool) {
+        let mut written = HashSet::new();
+        for text in texts(arguments) {
+            let found = links::find(&text).into_iter().chain(links::urls(&text));
+            let values = found.chain(with_values.then_some(text.as_str())).filter(|value| value.len() <= LONGEST_VALUE);
+            written.extend(values.map(written_key));
+        }
+        self.wrote_too_much = written.len() > 10 * MOST_VALUES;
+        self.written = written.into_iter().filter(|_| !self.wrote_too_much).collect();
+    }
+
+    /// Notes the values in the fields that the tool vouches for.
+    pub fn look_up(&mut self, tool: &Tool, result: &Object) {
+        let Some(data) = data_of(result) else { return };
+        let fields = tool.settings.vouches().iter().flat_map(|path| path.0.query(&data).all());
+        // A path that ends at an object would take in fields that the operator never thought of.
+        let values = fields.flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
+        let values = values.filter(|value| !value.is_object() && !value.is_array()).flat_map(texts);
+        self.vouched = values.filter(|value| value.len() <= LONGEST_VALUE).take(MOST_VALUES).collect();
+    }
+
+    /// Notes the URLs in a result, but for those that only echo the call's own arguments.
+    pub fn read_links(&mut self, result: &Object, arguments: &Value) {
+        let has_url = |(_, field): (&str, &json::RawValue)| ["://", ":\\/"].iter().any(|it| field.get().contains(it));
+        if !result.iter().any(has_url) {
+            return;
+        }
+        let mut own = Self::new(self.who.clone());
+        own.write(arguments, true);
+        let echoes: HashSet<_> = own.written.into_iter().collect();
+        let mut seen = HashSet::new();
+        for text in json::parse(&result.to_json(), DEEPEST_RESULT).iter().flat_map(texts).filter(|_| !own.wrote_too_much) {
+            let urls = links::urls(&text).filter(|url| url.len() <= LONGEST_VALUE && !echoes.contains(&written_key(url)));
+            let room = MOST_LINKS - self.links.len();
+            self.links.extend(urls.filter(|url| seen.insert(url.to_string())).take(room).map(String::from));
+        }
+    }
+}
+
+/// The result's `structuredContent`, or else its text as JSON.
+pub fn data_of(result: &Object) -> Option<Value> {
+    match result.raw("structuredContent").filter(|structured| structured.get() != "null") {
+        Some(structured) => json::parse(structured, DEEPEST_RESULT).ok(),
+        None => json::parse(serde_json::from_str(&text_of(result)).ok()?, DEEPEST_RESULT).ok(),
+    }
+}
+
+/// The same for a value and for what a server might tidy it into.
+pub fn written_key(value: &str) -> String {
+    let value = percent_encoding::percent_decode_str(value.trim()).decode_utf8_lossy().to_lowercase();
+    let bare = ["https://", "http://", "mailto:"].iter().find_map(|scheme| value.strip_prefix(scheme));
+    bare.unwrap_or(&value).trim_end_matches('/').to_owned()
+}

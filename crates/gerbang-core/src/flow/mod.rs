@@ -1,0 +1,119 @@
+//! What a conversation has read, and which calls that makes a person's business.
+
+mod folders;
+mod legs;
+mod lesson;
+mod values;
+mod verdict;
+mod vouch;
+
+use std::time::Duration;
+
+pub use folders::{Place, Grounds};
+pub use legs::Legs;
+pub use lesson::{Lesson, data_of, written_key};
+use serde::{Deserialize, Serialize};
+pub use values::{Given, Role, given, texts};
+pub use verdict::{is_in_question, verdict};
+pub use vouch::{Recall, Vouchers};
+
+use crate::config::Profile;
+use crate::labels::Data;
+use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
+use crate::plan::Plan;
+use crate::registry::Tool;
+use crate::time::Timestamp;
+
+/// A conversation that is idle for this long is forgotten.
+pub const KEPT_FOR: Duration = Duration::from_secs(400 * 24 * 3600);
+
+/// One conversation, whichever gateways on a store it passes through.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Who {
+    pub principal: Principal,
+    pub conversation: Conversation,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub read: Read,
+    pub plan: Option<Plan>,
+    /// When it last made a call, to within a minute, on the steady clock. `None` if it is new.
+    pub used: Option<Timestamp>,
+    /// A hash of the user's latest words.
+    pub request: Option<String>,
+}
+
+/// What a conversation has been given. It only ever rises.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Read {
+    pub untrusted: Option<Witness>,
+    /// From at most two tools, which is enough to know of one besides any given tool.
+    pub private: Vec<Witness>,
+    pub secret: Option<Witness>,
+}
+
+/// The call that raised a label.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Witness {
+    pub call: CallId,
+    pub server: ServerName,
+    pub tool: ToolName,
+}
+
+impl Witness {
+    pub fn new(call: CallId, tool: &Tool) -> Self {
+        Self { call, server: tool.server.clone(), tool: tool.name.clone() }
+    }
+
+    fn is_of(&self, server: &ServerName, tool: &ToolName) -> bool {
+        self.server == *server && self.tool == *tool
+    }
+}
+
+impl std::fmt::Display for Witness {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` (call {})", self.tool, self.call)
+    }
+}
+
+impl Read {
+    pub fn is_exposed(&self, profile: Profile) -> bool {
+        self.untrusted.is_some() || profile == Profile::Strict
+    }
+
+    pub fn data(&self, profile: Profile) -> Data {
+        match () {
+            () if self.secret.is_some() => Data::Secret,
+            () if !self.private.is_empty() || profile == Profile::Strict => Data::Private,
+            () => Data::Public,
+        }
+    }
+
+    /// Whether such content would raise any label.
+    pub fn would_rise(&self, from: &Witness, is_untrusted: bool, data: Data) -> bool {
+        self.is_news(is_untrusted, data) || self.lacks_private(from, data)
+    }
+
+    /// Whether it would expose the conversation, or be its first secret.
+    pub fn is_news(&self, is_untrusted: bool, data: Data) -> bool {
+        (is_untrusted && self.untrusted.is_none()) || (data == Data::Secret && self.secret.is_none())
+    }
+
+    pub fn raise(&mut self, from: &Witness, is_untrusted: bool, data: Data) {
+        if self.lacks_private(from, data) {
+            self.private.push(from.clone());
+        }
+        for (label, rises) in [(&mut self.untrusted, is_untrusted), (&mut self.secret, data == Data::Secret)] {
+            *label = label.take().or_else(|| rises.then(|| from.clone()));
+        }
+    }
+
+    fn lacks_private(&self, from: &Witness, data: Data) -> bool {
+        data >= Data::Private && self.private.len() < 2 && !self.private.iter().any(|it| it.is_of(&from.server, &from.tool))
+    }
+
+    fn private_besides(&self, tool: &Tool) -> Option<&Witness> {
+        self.private.iter().find(|witness| !witness.is_of(&tool.server, &tool.name))
+    }
+}

@@ -1,0 +1,92 @@
+//! The values in a call's arguments that need someone's word.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use crate::registry::Tool;
+use crate::{json, links};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Given {
+    /// The argument that holds it, at whatever depth.
+    pub argument: String,
+    pub text: String,
+    pub role: Role,
+    pub is_path: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    Target,
+    /// In another argument of an outbound call.
+    Link,
+    /// Any other value. It matters only to whether the user chose a lookup.
+    Other,
+}
+
+/// Each once, in the order of the arguments.
+pub fn given(tool: &Tool, arguments: &Value, with_others: bool) -> Vec<Given> {
+    let marked = |paths: &[String]| -> HashSet<*const Value> {
+        paths.iter().flat_map(|path| json::at_path(arguments, path)).flat_map(leaves).map(std::ptr::from_ref).collect()
+    };
+    let (targets, paths) = (marked(tool.settings.targets()), marked(tool.settings.paths()));
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    for (argument, value) in arguments.as_object().into_iter().flatten() {
+        let mut add = |text: &str, role, is_path| {
+            let given = Given { argument: argument.clone(), text: text.to_owned(), role, is_path };
+            all.extend(seen.insert(given.clone()).then_some(given));
+        };
+        let links_in = |text| if tool.labels.outbound.value { links::find(text) } else { Vec::new() };
+        for leaf in leaves(value) {
+            let (address, text) = (std::ptr::from_ref(leaf), text_of(leaf));
+            if targets.contains(&address) {
+                add(&text, Role::Target, paths.contains(&address));
+                continue;
+            }
+            if with_others {
+                add(&text, Role::Other, paths.contains(&address));
+            }
+            links_in(leaf.as_str().unwrap_or_default()).into_iter().for_each(|link| add(link, Role::Link, false));
+        }
+        for key in keys(value).into_iter().chain([argument.as_str()]) {
+            // A key such as `user.name` is a name, and one with a path or a scheme is not.
+            links_in(key).into_iter().filter(|link| link.contains(['/', ':', '@'])).for_each(|link| add(link, Role::Link, false));
+        }
+    }
+    all
+}
+
+/// Every string, number and boolean in a value.
+pub fn texts(value: &Value) -> impl Iterator<Item = String> {
+    leaves(value).into_iter().map(text_of)
+}
+
+fn leaves(value: &Value) -> Vec<&Value> {
+    descend(value).into_iter().filter(|value| !(value.is_null() || value.is_array() || value.is_object())).collect()
+}
+
+fn keys(value: &Value) -> Vec<&str> {
+    descend(value).into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys()).map(String::as_str).collect()
+}
+
+fn descend(value: &Value) -> Vec<&Value> {
+    let (mut all, mut open) = (Vec::new(), vec![value]);
+    while let Some(value) = open.pop() {
+        all.push(value);
+        open.extend(value.as_array().into_iter().flatten().rev());
+        open.extend(value.as_object().into_iter().flat_map(|fields| fields.values().rev()));
+    }
+    all
+}
+
+/// `7.0` is written as a person would write it.
+fn text_of(leaf: &Value) -> String {
+    match (leaf, leaf.as_number().map(|number| number.as_str())) {
+        (Value::String(text), _) => text.clone(),
+        (_, Some(number)) if number.contains('.') && !number.contains(['e', 'E']) => {
+            number.trim_end_matches('0').trim_end_matches('.').into()
+        }
+        _ => leaf.to_string(),
+    }
+}

@@ -1,0 +1,65 @@
+//! Whether what a conversation has read keeps a call from running unasked.
+
+use super::{Given, Read, Role, Vouchers};
+use crate::config::{Config, Profile, Trifecta, WhenExposed};
+use crate::gate::Gate;
+use crate::json;
+use crate::judgement::Reason;
+use crate::labels::Data;
+use crate::registry::Tool;
+use crate::text::{clip, visible};
+
+const MOST_NAMED: usize = 5;
+
+/// Whether the call has to be vouched for at all.
+pub fn is_in_question(tool: &Tool, read: &Read, profile: Profile) -> bool {
+    let could_leak = || tool.labels.outbound.value && (profile == Profile::Strict || read.private_besides(tool).is_some());
+    read.is_exposed(profile) && tool.settings.when_exposed != Some(WhenExposed::Allow) && (!tool.labels.is_read() || could_leak())
+}
+
+/// For a call that is in question: why it cannot run unasked, and the values that nobody vouches for.
+pub fn verdict(tool: &Tool, read: &Read, given: &[Given], vouchers: &Vouchers<'_>, config: &Config) -> Option<(Reason, Vec<Given>)> {
+    let is_outbound = tool.labels.outbound.value;
+    let secret = read.secret.as_ref().filter(|_| is_outbound);
+    let follows = is_outbound && tool.labels.is_read() && tool.settings.follow_links == Some(true) && secret.is_none();
+    let passes = |given: &Given| vouchers.vouch_for(given) || (follows && vouchers.recall.links.contains(&given.text));
+    let strangers: Vec<_> = given.iter().filter(|given| given.role != Role::Other && !passes(given)).cloned().collect();
+    let has_target = given.iter().any(|given| given.role == Role::Target);
+    if has_target && strangers.is_empty() && secret.is_none() {
+        return None;
+    }
+    let mut facts = vec![match &read.untrusted {
+        Some(witness) => format!("This conversation has read untrusted content from {witness}."),
+        None => "Under the strict profile, every conversation may have read untrusted content.".into(),
+    }];
+    let mut advice = Vec::new();
+    match (secret, read.private_besides(tool).or(read.private.first()).filter(|_| is_outbound)) {
+        (Some(witness), _) => facts.push(format!("It holds secret data from {witness}, and this call leaves for a third party.")),
+        (None, Some(witness)) => facts.push(format!("It holds private data from {witness}, and this call leaves for a third party.")),
+        (None, None) => {}
+    }
+    if tool.settings.targets().is_empty() {
+        facts.push("The tool has no targets that could be vouched for.".into());
+        advice.push(format!("Name the arguments that choose what it affects in `{}`.", tool.key("targets")));
+    } else if !has_target {
+        facts.push("The call gives no target.".into());
+    }
+    if !strangers.is_empty() {
+        let more = strangers.len().checked_sub(MOST_NAMED + 1).map(|more| format!("{} more", more + 1));
+        let named: Vec<_> = strangers.iter().take(MOST_NAMED).map(Given::to_string).chain(more).collect();
+        facts.push(format!("Nobody has vouched for {}.", named.join(", ")));
+        advice.push("`gerbang approve --remember`, or `flow.known`, vouches for a value.".into());
+    }
+    advice.push(format!("`{} = \"allow\"` accepts whatever the tool can do.", tool.key("when_exposed")));
+    let is_denied = config.flow.trifecta != Trifecta::Ask && is_outbound && read.data(config.profile) >= Data::Private;
+    let (gate, rule) = if is_denied { (Gate::Deny, "flow.trifecta") } else { (Gate::Ask, "flow") };
+    Some((Reason::new(gate, rule, facts.join(" "), advice.join(" ")), strangers))
+}
+
+impl std::fmt::Display for Given {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (text, argument) = (json::encode(&clip(&self.text, 200)), clip(&self.argument, 60));
+        let what = if self.role == Role::Link { "the link " } else { "" };
+        f.write_str(&visible(&format!("{what}{text} in `{argument}`")))
+    }
+}

@@ -1,0 +1,169 @@
+//! What a server said of itself when it was first seen or last accepted, and what it has changed since.
+
+mod diff;
+mod file;
+
+use std::collections::{HashMap, HashSet};
+
+pub use diff::{Change, Diff};
+pub use file::PinFile;
+use serde::{Deserialize, Serialize};
+
+use crate::config::ServerConfig;
+use crate::digest::Digest;
+use crate::json::{self, Json};
+use crate::names::{CallId, Principal, ServerName, ToolName};
+use crate::registry::Listing;
+
+const DEEPEST: usize = 512;
+
+/// One server's pins.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Pinned {
+    accepted: Vec<Pin>,
+    pending: Vec<Pin>,
+    /// Names exactly what is pending, so that an approval covers what was shown and nothing later.
+    pub change: Option<CallId>,
+    /// A person has said no, so it is not in the queue.
+    pub is_denied: bool,
+    /// A hash of what was last taken from the pins file.
+    file: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Pin {
+    subject: Subject,
+    /// Who was shown it. A server may describe itself differently to each principal.
+    principal: Option<Principal>,
+    digest: String,
+    definition: Json,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// The name that the server states, which chooses its preset.
+    Name,
+    Instructions,
+    Tool(ToolName),
+}
+
+/// What a server has just said: either its name and tools, or its instructions.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub server: ServerName,
+    principal: Principal,
+    is_of_tools: bool,
+    pins: Vec<Pin>,
+}
+
+/// What differs from the pins, each with its accepted definition if it has one.
+#[derive(Clone, Debug, Default)]
+pub struct Review(pub HashMap<Subject, Option<Json>>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Pinned,
+    New,
+    Changed,
+}
+
+impl Sighting {
+    pub fn of_tools(server: &ServerName, config: &ServerConfig, principal: &Principal, listing: &Listing) -> Self {
+        let mut seen = HashSet::new();
+        let named = listing.tools.iter().filter_map(|tool| Some((tool.get::<ToolName>("name")?, tool)));
+        let is_pinned = |name: &ToolName| config.allows(name.as_str()) && config.settings_for(name.as_str()).pin != Some(false);
+        let tools = named.filter(|(name, _)| seen.insert(name.clone()) && is_pinned(name));
+        let name = (Subject::Name, json::encode(&listing.name.as_ref().filter(|_| config.is_pinned())));
+        let all = [name].into_iter().chain(tools.map(|(name, tool)| (Subject::Tool(name), tool.to_json())));
+        let pins = all.map(|(subject, definition)| Pin::new(subject, Some(principal), definition)).collect();
+        Self { server: server.clone(), principal: principal.clone(), is_of_tools: true, pins }
+    }
+
+    pub fn of_instructions(server: &ServerName, principal: &Principal, instructions: Option<&str>) -> Self {
+        let pins = vec![Pin::new(Subject::Instructions, Some(principal), json::encode(&instructions))];
+        Self { server: server.clone(), principal: principal.clone(), is_of_tools: false, pins }
+    }
+
+    fn covers(&self, pin: &Pin) -> bool {
+        self.is_of_tools != (pin.subject == Subject::Instructions)
+    }
+}
+
+impl Pin {
+    fn new(subject: Subject, principal: Option<&Principal>, definition: Json) -> Self {
+        let canonical = json::parse(&definition, DEEPEST).map_or_else(|_| definition.get().into(), |it| json::canonical(&it));
+        Self { subject, principal: principal.cloned(), digest: Digest::of([canonical]).to_string(), definition }
+    }
+
+    fn identity(&self) -> (&Subject, &str) {
+        (&self.subject, &self.digest)
+    }
+}
+
+impl Pinned {
+    /// Takes a sighting in, and returns whether that changed the record. `id` names the change if there is a new one.
+    pub fn review(&mut self, sighting: &Sighting, id: CallId) -> (Review, bool) {
+        if !self.accepted.iter().any(|pin| sighting.covers(pin)) {
+            self.accepted.extend(sighting.pins.iter().cloned());
+            return (Review::default(), true);
+        }
+        let known: HashSet<_> = self.accepted.iter().map(Pin::identity).collect();
+        let differing: Vec<_> = sighting.pins.iter().filter(|pin| !known.contains(&pin.identity())).cloned().collect();
+        let latest = self.latest(Some(&sighting.principal));
+        let accepted = |pin: &Pin| (pin.subject.clone(), latest.get(&pin.subject).map(|pin| pin.definition.clone()));
+        let review = Review(differing.iter().map(accepted).collect());
+        let is_theirs = |pin: &Pin| sighting.covers(pin) && pin.principal.as_ref() == Some(&sighting.principal);
+        if self.pending.iter().filter(|pin| is_theirs(pin)).map(Pin::identity).eq(differing.iter().map(Pin::identity)) {
+            return (review, false);
+        }
+        let shown: HashSet<_> = self.pending.iter().map(Pin::identity).collect();
+        if differing.iter().any(|pin| !shown.contains(&pin.identity())) {
+            (self.change, self.is_denied) = (Some(id), false);
+        }
+        self.pending.retain(|pin| !is_theirs(pin));
+        self.pending.extend(differing);
+        self.change.take_if(|_| self.pending.is_empty());
+        (review, true)
+    }
+
+    /// What was accepted for the same principal before is no longer.
+    pub fn accept(&mut self) {
+        let replaced: HashSet<_> = self.pending.iter().flat_map(|pin| [(&pin.subject, &pin.principal), (&pin.subject, &None)]).collect();
+        self.accepted.retain(|pin| !replaced.contains(&(&pin.subject, &pin.principal)));
+        self.accepted.append(&mut self.pending);
+        (self.change, self.is_denied) = (None, false);
+    }
+
+    /// The newest accepted definition of each subject, and this principal's own before any other's.
+    fn latest(&self, principal: Option<&Principal>) -> HashMap<&Subject, &Pin> {
+        let own = self.accepted.iter().filter(|pin| principal.is_some() && pin.principal.as_ref() == principal);
+        self.accepted.iter().chain(own).map(|pin| (&pin.subject, pin)).collect()
+    }
+}
+
+impl Review {
+    pub fn standing(&self, tool: &ToolName) -> (Standing, Option<&Json>) {
+        match self.0.get(&Subject::Tool(tool.clone())) {
+            None => (Standing::Pinned, None),
+            Some(None) => (Standing::New, None),
+            Some(accepted) => (Standing::Changed, accepted.as_ref()),
+        }
+    }
+
+    /// The accepted text of a name or of instructions, if it has changed.
+    pub fn accepted_text(&self, subject: &Subject) -> Option<Option<String>> {
+        Some(self.0.get(subject)?.as_ref().and_then(|text| serde_json::from_str(text.get()).ok()))
+    }
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Name => f.write_str("its name"),
+            Self::Instructions => f.write_str("its instructions"),
+            Self::Tool(name) => write!(f, "`{name}`"),
+        }
+    }
+}
