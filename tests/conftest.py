@@ -13,6 +13,17 @@ from wire import HttpClient, StdioClient, until
 HERE = Path(__file__).parent
 BINARY = os.environ.get("GERBANG") or str(HERE.parent / os.environ.get("CARGO_TARGET_DIR", "target") / "debug/gerbang")
 
+# A mock's tools, one of each kind. `plain` has no label.
+KINDS = [
+    {"name": name, "annotations": hints, "inputSchema": {"type": "object"}}
+    for name, hints in {
+        "read": {"readOnlyHint": True},
+        "write": {"readOnlyHint": False},
+        "erase": {"destructiveHint": True},
+        "plain": {},
+    }.items()
+]
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -63,6 +74,16 @@ class World:
         self.config.write_text("\n".join(["store = 'store.db'", *parts]))
         return self
 
+    def guard(self, *settings, top="", wait="0s", **options):
+        """Configures one mock with a tool of each kind. `settings` go in its table, and `top` above it."""
+        return self.configure(f"approvals.wait = '{wait}'", top, self.mock(tools=KINDS, **options), *settings)
+
+    def steer(self, server="s", **does):
+        """What a mock's calls do, whatever their arguments. `stall` holds all, or one tool's, until the next steer."""
+        draft = self.folder / "draft"
+        draft.write_text(json.dumps(does))
+        draft.replace(self.folder / f"{server}.steer")
+
     def command(self, verb, *words):
         return [BINARY, verb, "--config", str(self.config), *words]
 
@@ -101,6 +122,18 @@ class World:
     def received(self, method="tools/call", server="s"):
         messages = [json.loads(entry["raw"]) for entry in self.journal(server)]
         return [message.get("params", {}) for message in messages if message.get("method") == method]
+
+    def effects(self, server="s"):
+        """The arguments of every call that reached a mock, but for reads."""
+        return [call["arguments"] for call in self.received(server=server) if call["name"] != "read"]
+
+    def question(self):
+        """The one question in the queue, once there is one."""
+        (question,) = until(lambda: self.rows("approvals"))
+        return question
+
+    def stored(self):
+        return b"".join(file.read_bytes() for file in self.folder.glob("store.db*"))
 
     @property
     def stderr(self):

@@ -3,6 +3,7 @@
 import http.client
 import itertools
 import json
+import re
 import threading
 import time
 from urllib.parse import urlsplit
@@ -13,10 +14,10 @@ MODERN = "2026-07-28"
 
 def until(probe, seconds=20):
     """The first truthy value of `probe`. The limit only keeps a failing test from hanging."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.001
     while not (value := probe()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause := min(pause * 1.3, 0.02))
     return value
 
 
@@ -28,6 +29,19 @@ class Reply(dict):
     @property
     def status(self):
         return self.outcome["status"]
+
+    @property
+    def id(self):
+        return self.outcome["call"]
+
+    @property
+    def fate(self):
+        """The status, and whether it is a replay: `ok`, `replayed`, or `replayed tool_error`."""
+        return f"replayed {self.status}".removesuffix(" ok") if self.outcome["replayed"] else self.status
+
+    @property
+    def rule(self):
+        return re.search(r"\[gerbang: \w+, rule (.+), call \w+]", self.text)[1]
 
     @property
     def text(self):
@@ -104,6 +118,9 @@ class Client:
         while reply.get("result", {}).get("resultType") == "input_required":
             reply = self.wait(self.start_call(name, arguments, **params, **self.continuation(reply)))
         return reply
+
+    def confirm(self, reply, **params):
+        return self.call("gerbang_confirm", {"call": reply.id}, **params)
 
     def continuation(self, reply):
         responses = {key: self.answer_to(asked["method"]) for key, asked in reply["result"]["inputRequests"].items()}

@@ -1,6 +1,7 @@
 """An MCP server of one era, on stdio or loopback HTTP, that misbehaves on request.
 
 Usage: mock.py JOURNAL OPTIONS_AS_JSON. Every message it receives is appended to the journal.
+A call does what its arguments say, and what the `.steer` file beside the journal says on top of that.
 """
 
 import itertools
@@ -12,7 +13,6 @@ import subprocess
 import sys
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 JOURNAL, OPTIONS = Path(sys.argv[1]), json.loads(sys.argv[2])
@@ -58,8 +58,18 @@ def ask(method, params, send):
     return text(answer.get("result") or answer["error"])
 
 
+def steering():
+    path = JOURNAL.with_suffix(".steer")
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
 def call(params, send):
-    does = params["arguments"]
+    does = params["arguments"] | steering()
+    while steering().get("stall") in (True, params["name"]):
+        time.sleep(0.02)
+    if "print" in does:
+        with lock:
+            print("debug:", json.dumps(params["arguments"]), file=getattr(sys, does["print"]), flush=True)
     if does.get("chatter"):
         send(notice("progress", progressToken=params["_meta"]["progressToken"], progress=1, message=does["chatter"]))
         send(notice("message", level="debug", data="detail"))
@@ -82,7 +92,9 @@ def call(params, send):
         return ask(does["ask"], params, send)
     if "size" in does:
         return text("x" * does["size"])
-    return does.get("result") or text({"server": NAME, "pid": os.getpid(), "arguments": does})
+    if "fail" in does:
+        return text(does["fail"]) | {"isError": True}
+    return does.get("result") or text({"server": NAME, "pid": os.getpid(), "arguments": params["arguments"]})
 
 
 def page(key, items, params):
@@ -179,7 +191,7 @@ def serve_stdio():
         threading.Thread(target=handle, args=(receive(line), send), daemon=True).start()
 
 
-class Handler(BaseHTTPRequestHandler):
+class Routes:
     def log_message(self, *_):
         pass
 
@@ -226,6 +238,12 @@ if OPTIONS.get("grandchild"):
 while OPTIONS.get("held") and JOURNAL.with_suffix(".hold").exists():
     time.sleep(0.05)
 if "port" in OPTIONS:
+    # Importing this takes half of a start, and most mocks are on stdio.
+    from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+    class Handler(Routes, BaseHTTPRequestHandler):
+        pass
+
     ThreadingHTTPServer(("127.0.0.1", OPTIONS["port"]), Handler).serve_forever()
 else:
     serve_stdio()
