@@ -50,13 +50,14 @@ def test_malformed_messages(world, front):
 def test_exactly_the_checked_arguments_are_sent(world):
     client = world.configure(world.mock(tools=PAY)).run()
     smuggled = {"Arguments": {"n": 1000}, "argumentſ": {"n": 1000}, "task": {}}
-    client.call("pay", {"n": "1"}, later=1, _meta={"gerbang/request": "private", "traceparent": "00-1"}, **smuggled)
-    client.request("tools/call", name="pay")
+    meta = {"gerbang/request": "private", "gerbang/key": "forged", "traceparent": "00-1"}
+    first = client.call("pay", {"n": "1"}, later=1, _meta=meta, **smuggled)
+    second = client.request("tools/call", name="pay")
     client.send(request(b'{"name":"pay","arguments":{"n":-9007199254740995.00}}'))
     client.wait(7)
     assert world.received()[:2] == [
-        {"name": "pay", "arguments": {"n": 1}, "later": 1, "_meta": {"traceparent": "00-1"}},
-        {"name": "pay", "arguments": {}},
+        {"name": "pay", "arguments": {"n": 1}, "later": 1, "_meta": {"traceparent": "00-1", "gerbang/key": first.id}},
+        {"name": "pay", "arguments": {}, "_meta": {"gerbang/key": second.id}},
     ]
     assert "-9007199254740995.00" in world.journal()[-1]["raw"]
     assert '"n":-9007199254740995.00' in world.cli("log", "--json").stdout

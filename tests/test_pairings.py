@@ -16,7 +16,7 @@ ANSWERS = {
 def test_every_feature_crosses(world, front, client_era, back, server_era):
     client = world.configure(world.mock(transport=back, era=server_era)).client(front, era=client_era, answers=ANSWERS)
     assert client.hello["instructions"] == "Use s."
-    assert client.tools() == ["read", "write"]
+    assert client.tools() == ["read", "write", "gerbang_confirm"]
 
     rich = {"content": [{"type": "text", "text": "x", "later": 1}], "structuredContent": {"n": 10**30}, "later": 2}
     forged = {"_meta": {"theirs": 1, "gerbang/outcome": {"status": "forged"}}}

@@ -18,13 +18,13 @@ EDIT = [{"oldText": "draft", "newText": "final"}]
 
 
 def servers(project):
-    """Each server's command, and calls that leave the project as it was."""
+    """Each server's command, and calls that leave the project as it was, but for `new.txt`."""
     note, repo = str(project / "note.txt"), {"repo_path": str(project)}
     return {
         "filesystem": (
             ["node", str(NPM / "server-filesystem/dist/index.js"), str(project)],
             [
-                ("write_file", {"path": note, "content": "draft é\n"}),
+                ("write_file", {"path": str(project / "new.txt"), "content": "draft é\n"}),
                 ("read_text_file", {"path": note}),
                 ("edit_file", {"path": note, "edits": EDIT, "dryRun": True}),
                 ("list_directory", {"path": str(project)}),
@@ -100,7 +100,8 @@ def typescript_client(world, target, root, calls):
 
 
 def take_statuses(seen):
-    """Takes Gerbang's one addition out of the results."""
+    """Takes Gerbang's additions out: its own tool, and each result's outcome."""
+    assert seen["tools"].pop()["name"] == "gerbang_confirm"
     statuses = []
     for result in seen["results"]:
         statuses.append(result["_meta"].pop("gerbang/outcome")["status"])
@@ -136,12 +137,14 @@ def test_real_clients_and_servers(world, project, client, name):
     expected += ["invalid"] * len(misspelt)
     url = world.serve([BINARY, "serve", "--json", "--listen", "127.0.0.1:0", "--", *command])
     for target in ([BINARY, "run", "--", *command], url):
+        (project / "new.txt").unlink(missing_ok=True)
         guarded = client(world, target, project.as_uri(), calls + misspelt)
         assert take_statuses(guarded) == expected
         if misspelt:
             assert "`dryRun`" in guarded["results"].pop()["content"][0]["text"]
         assert guarded == direct
-        assert (project / "note.txt").read_text() == "draft é\n"
+        written = ["new.txt", "note.txt"] if name == "filesystem" else ["note.txt"]
+        assert {file.name: file.read_text() for file in project.glob("*.txt")} == dict.fromkeys(written, "draft é\n")
 
     world.server.terminate()
     world.server.wait()

@@ -10,10 +10,13 @@ import pytest
 from conftest import HERE, free_port, is_alive, is_listening
 from wire import until
 
+# Polling a server that is down opens its breaker.
+SOON = "tools.'*'.breaker.cooldown = '200ms'"
+
 
 def test_tools_prompts_and_resources_reach_their_own_server(world):
     client = world.configure(world.mock("z"), world.mock("a", "http", era="modern")).run()
-    assert client.tools() == ["read", "write", "a_read", "a_write"]
+    assert client.tools() == ["read", "write", "a_read", "a_write", "gerbang_confirm"]
     assert [client.call(name).value["server"] for name in ("read", "a_read")] == ["z", "a"]
     assert client.request("prompts/get", name="a_greet")["result"]["description"] == "a greet"
     prompts = client.request("prompts/list")["result"]["prompts"]
@@ -35,7 +38,7 @@ def test_a_slow_starter_joins_later_and_keeps_its_names_while_it_is_away(world):
     hold.unlink()
     until(lambda: client.notices("tools/list_changed"))
     names = client.tools()
-    assert names == ["read", "write", "quick_read", "quick_write"]
+    assert names == ["read", "write", "quick_read", "quick_write", "gerbang_confirm"]
     client.close()
 
     hold.touch()
@@ -94,7 +97,7 @@ def test_noise_a_looping_cursor_and_a_broken_schema_spoil_nothing_else(world):
         for name, kind in (("broken", "thing"), ("a", "object"), ("b", "object"))
     ]
     client = world.configure(world.mock(noise="ready", loop=True, tools=tools)).run()
-    assert client.tools() == ["broken", "a", "b"]
+    assert client.tools() == ["broken", "a", "b", "gerbang_confirm"]
     assert [client.call(name).status for name in ("broken", "b")] == ["denied", "ok"]
     until(lambda: "servers.s.tools.broken.validate = false" in world.stderr)
     assert until(lambda: world.rows("log", "--servers"))[0]["note"].endswith("ready")
@@ -136,7 +139,7 @@ def test_a_forgotten_session_is_renewed_and_only_reads_are_resent(world):
 
 def test_an_http_server_that_was_down_joins_when_it_is_needed(world):
     port = free_port()
-    client = world.configure(f"[servers.s]\nurl = 'http://127.0.0.1:{port}/mcp'").run()
+    client = world.configure(f"[servers.s]\nurl = 'http://127.0.0.1:{port}/mcp'", SOON).run()
     assert client.call("read").status == "unavailable"
     world.mock(transport="http", port=port)
     until(lambda: client.call("read").status == "ok")
@@ -161,7 +164,7 @@ def flaky(world, *certificate, origin="http://127.0.0.1"):
     port = free_port()
     world.spawn([sys.executable, "-S", HERE / "servers/flaky.py", world.folder, str(port), *certificate])
     until(lambda: is_listening(port))
-    return world.configure(f"[servers.s]\nurl = '{origin}:{port}/mcp'")
+    return world.configure(f"[servers.s]\nurl = '{origin}:{port}/mcp'", SOON)
 
 
 @pytest.mark.parametrize(
