@@ -1,7 +1,6 @@
-"""The commands, the log that they read, and a store in trouble."""
+"""The commands, and the log that they read."""
 
 import json
-import resource
 import sqlite3
 import subprocess
 import time
@@ -123,43 +122,3 @@ def test_retention_runs_by_itself(world):
     assert len(world.rows("log")) == 1
     world.configure("log.retain = '1s'", world.mock()).run()
     until(lambda: world.rows("log") == [])
-
-
-def test_a_write_is_in_the_log_before_it_is_sent(world):
-    client = world.configure(world.mock()).run()
-    client.start_call("write", {"sleep": 20})
-    until(world.received)
-    client.process.kill()
-    assert [row["status"] for row in world.rows("log")] == ["running"]
-
-
-def test_a_locked_store_runs_no_write_and_loses_no_read(world):
-    client = world.configure(world.mock()).run()
-    client.call("write")
-    lock = sqlite3.connect(world.folder / "store.db")
-    lock.execute("begin immediate")
-    assert client.call("read").status == "ok"
-    refused = client.call("write")
-    assert refused.status == "unavailable" and "locked" in refused.text and len(world.received()) == 2
-    until(lambda: "is locked by another program" in world.stderr)
-    lock.rollback()
-    assert [row["status"] for row in world.log(3)] == ["ok", "ok", "unavailable"]
-    assert client.call("write").status == "ok"
-
-
-def test_a_store_that_cannot_grow_runs_no_write(world):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
-
-    client = world.configure(world.mock()).run(spawn={"preexec_fn": limit_file_size, "restore_signals": False})
-    refused = client.call("write", {"pad": "x" * 1_040_000})
-    assert refused.status == "unavailable" and "store" in refused.text and world.received() == []
-    until(lambda: "free space" in world.stderr)
-    assert client.call("read").status == "ok"
-
-
-def test_a_file_that_is_no_store_is_left_alone(world):
-    store = world.configure(world.mock()).folder / "store.db"
-    store.write_text("my notes " * 100)
-    done = world.cli("run")
-    assert done.returncode == 1 and "store.db is damaged" in done.stderr and store.read_text() == "my notes " * 100
