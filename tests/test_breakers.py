@@ -130,3 +130,14 @@ def test_a_loop_of_two_calls_is_a_loop_and_progress_or_another_conversation_is_n
     statuses = [client.call("read", {"side": side}).status for side in "ab" * 6]
     assert statuses == ["ok"] * 7 + ["over_budget"] * 5
     assert client.call("read", {"side": "a"}, _meta={"gerbang/conversation": "new"}).status == "ok"
+
+
+def test_a_probe_that_is_cancelled_makes_way_for_another(world):
+    client = world.guard("tools.read = { timeout = '1h', breaker = { failures = 1, cooldown = '1ms' } }").run()
+    assert client.call("read", {"exit": True}).status == "unavailable"
+    until(lambda: "up again" in world.stderr)
+    probe = client.start_call("read", {"sleep": 60})
+    until(lambda: len(world.received()) == 2)
+    client.cancel(probe)
+    world.log(1, "--status", "cancelled")
+    assert client.call("read").status == "ok"

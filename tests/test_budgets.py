@@ -132,3 +132,8 @@ def test_racing_gateways_never_overspend(world, name):
     sent = [(client, client.start_call(name, {"amount": 30, "n": n})) for n, client in enumerate(clients)]
     assert sorted(client.wait(number).status for client, number in sent) == [OK] * 16 + [OVER] * 44
     assert len(world.received()) == 16
+
+
+def test_no_item_of_a_list_slips_past_a_sum(world):
+    client = world.guard("tools.write.limit = { sum = 'items.amount', max = 5, per = '1h' }").run()
+    assert client.call("write", {"items": [{"amount": 1}, {"other": 9}]}).status == "invalid"

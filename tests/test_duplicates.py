@@ -224,3 +224,49 @@ def test_observe_replays_and_holds_nothing(world):
     assert [client.call(name, ON).fate for name in ("write", "write", "erase")] == ["ok"] * 3
     assert (len(world.effects()), world.rows("approvals")) == (3, [])
     assert world.log(3)[2]["detail"]["would"]["status"] == "pending_approval"
+
+
+def test_a_claim_outlasts_a_change_of_its_tools_key(world):
+    call = {"slug": 1, "text": "a", "exit": True}
+    for key in ("", SLUG, "tools.write.key = ['text']"):
+        assert world.guard(key).run().call("write", call).fate == "unknown"
+    assert world.effects() == [call]
+
+
+def with_primary_down(world, *settings):
+    """A client whose `write` can only fall back, to the server `spare`."""
+    fallback = "tools.write = { timeout = '500ms', breaker.failures = 0, fallback.tool = 'spare_write' }"
+    world.guard(fallback, world.mock("spare"), *settings, held=True).cli("tools")
+    (world.folder / "s.hold").touch()
+    return world.run()
+
+
+@pytest.mark.parametrize("gate", ["confirm", "ask"])
+def test_the_fallback_of_a_write_is_never_held(world, gate):
+    refused = with_primary_down(world, f"tools.write.gate = '{gate}'").call("write", ON)
+    assert (refused.status, world.rows("approvals"), world.effects("spare")) == ("unavailable", [], [])
+    assert "ended as denied" in refused.text
+
+
+def test_a_fallback_keeps_host_keys_apart_and_shares_its_fate(world):
+    client = with_primary_down(world)
+    for key in "ab":
+        client.call("write", ON, _meta={"gerbang/idempotency-key": key})
+    lost = client.call("write", {"exit": True})
+    assert (lost.status, world.effects("spare")) == ("unknown", [ON, ON, {"exit": True}])
+    assert world.cli("resolve", lost.id, "--ran").returncode == 0
+    assert [row for row in world.rows("status") if row["kind"] == "unknown"] == []
+
+
+def test_a_confirmation_is_spent_by_a_call_that_fails(world):
+    client = world.guard("tools.write.gate = 'confirm'").run()
+    held = client.call("write", FAIL)
+    assert ([client.confirm(held).fate for _ in range(2)], world.effects()) == (["tool_error", "invalid"], [FAIL])
+
+
+def test_an_approval_is_spent_by_a_call_that_turns_out_to_be_a_duplicate(world):
+    client = world.guard("tools.erase.key = 'slug'", top="approvals.on_approve = 'run'").run()
+    for held in [client.call("erase", {"slug": 1, "text": text}) for text in "ab"]:
+        world.cli("approve", held.id)
+    world.log(2, "--status", "ok")
+    assert (world.rows("status"), world.effects()) == ([], [{"slug": 1, "text": "a"}])

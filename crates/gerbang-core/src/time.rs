@@ -49,7 +49,15 @@ pub fn micros(duration: Duration) -> i64 {
 
 /// A duration as the config would spell it, to the millisecond.
 pub fn spell(duration: Duration) -> String {
-    humantime::format_duration(Duration::new(duration.as_secs(), duration.subsec_millis() * 1_000_000)).to_string()
+    let mut rest = duration.as_millis();
+    let part = |(unit, size): (&str, u128)| {
+        let count = rest / size;
+        rest %= size;
+        (count > 0).then(|| format!("{count}{unit}"))
+    };
+    let units = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
+    let parts: Vec<_> = units.into_iter().filter_map(part).collect();
+    if parts.is_empty() { "0s".into() } else { parts.join(" ") }
 }
 
 /// A wait, rounded up to the second, so that whoever waits that long has waited enough.

@@ -42,6 +42,8 @@ pub struct Overview {
     pub pauses: Vec<(Pause, Scope)>,
     pub open_breakers: Vec<Breaker>,
     pub unknown: Vec<Claim>,
+    /// Approvals that no call has used yet.
+    pub approved: Vec<Question>,
     /// Each budget that has been spent from, and how much.
     pub meters: Vec<(String, Amount)>,
     pub stuck: Vec<Stuck>,

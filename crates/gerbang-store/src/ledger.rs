@@ -84,8 +84,8 @@ pub struct Asking {
     pub whole: String,
     /// With the values under secret names taken out.
     pub redacted: String,
-    /// With those values taken out wherever else they stand too, for sending.
-    pub scrubbed: String,
+    /// Whether no secret stands elsewhere in that.
+    pub is_sendable: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

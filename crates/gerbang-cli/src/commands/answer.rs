@@ -37,7 +37,7 @@ pub async fn give(
     let question = answered.map_err(|why| Error::Failed(format!("cannot {verb} call {call}: {why}")))?;
     let wording = waiting.iter().find(|waiting| waiting.question.call == question.call).map(|it| &it.wording.redacted);
     let next = match (is_approval, question.runs_on_approval) {
-        (true, true) => "It now runs, once.",
+        (true, true) => "It runs once, as soon as no other guard stops it. `gerbang status` lists it until then.",
         (true, false) => "It runs once: now if its caller still waits, or else when it is sent again.",
         (false, _) => "It will not run.",
     };
@@ -49,7 +49,12 @@ pub async fn give(
     }
     let outcomes = run_unless_taken(global, question).await?;
     for outcome in &outcomes {
-        output::report(global, outcome, &format!("Call {} ran here, and ended as {}.", outcome.call, outcome.status))?;
+        let replayed = if outcome.replayed { ", as a duplicate that did not run again" } else { "" };
+        output::report(
+            global,
+            outcome,
+            &format!("Call {} was made here, and ended as {}{replayed}.", outcome.call, outcome.status),
+        )?;
     }
     Ok(if outcomes.iter().all(|outcome| outcome.status == Status::Ok) { Finish::Success } else { Finish::Refused })
 }

@@ -50,7 +50,7 @@ pub async fn resume(global: &Global, tool: Option<String>) -> Result<Finish, Err
 /// With the command that ends it.
 pub fn describe(pause: &Pause, scope: Scope) -> String {
     let tool = pause.tool.as_ref().map(|tool| format!(" '{tool}'")).unwrap_or_default();
-    let config = if scope == Scope::Store { ", with no config," } else { "" };
+    let config = if scope == Scope::Store { ", with no config," } else { ", with its config," };
     let reason = pause.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     format!("{}{}{reason}. `gerbang resume{tool}`{config} ends it", subject(&pause.tool), place(scope))
 }

@@ -9,10 +9,10 @@ use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::{output, when};
 
-/// Exits 1 if anything but a budget is listed, so that a monitor can call it.
+/// Exits 1 if anything but an approval or a budget is listed, so that a monitor can call it.
 pub async fn status(global: &Global) -> Result<Finish, Error> {
     let (store, setup) = open_store(global).await?;
-    let Overview { pauses, open_breakers, unknown, meters, stuck } = store.overview(setup.scope()).await?;
+    let Overview { pauses, open_breakers, unknown, approved, meters, stuck } = store.overview(setup.scope()).await?;
     let mut items = Vec::new();
     for (pause, scope) in &pauses {
         let record =
@@ -36,17 +36,22 @@ pub async fn status(global: &Global) -> Result<Finish, Error> {
         items.push(("breaker", Object::new().with("name", &breaker.name), text));
     }
     for stuck in stuck {
-        let text = format!("notify.{} has failed to take {} messages: {}", stuck.channel, stuck.letters, stuck.cause);
+        let text = format!("notify.{} fails: {}. Messages waiting: {}", stuck.channel, stuck.cause, stuck.letters);
         items.push(("outbox", Object::new().with("name", &stuck.channel), text));
     }
     let finish = if items.is_empty() { Finish::Success } else { Finish::Refused };
     if items.is_empty() && !global.json {
         output::text("Nothing needs a person.")?;
     }
+    for question in approved {
+        let (call, tool) = (question.call, question.tool);
+        let text = format!("call {call} of `{tool}` may run, and has not yet. `gerbang deny {call}` takes that back");
+        items.push(("approved", Object::new().with("call", &call).with("tool", &tool), text));
+    }
     for (name, used) in meters {
         let record =
             Object::new().with("name", &name).with("used", &used.to_string().parse::<serde_json::Number>().ok());
-        items.push(("budget", record, format!("{used} used of {name}")));
+        items.push(("budget", record, format!("{name}: {used} spent")));
     }
     for (kind, record, text) in items {
         output::report(global, &record.with("kind", kind).with("text", &text), &format!("{kind:9} {text}"))?;

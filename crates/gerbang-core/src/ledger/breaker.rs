@@ -45,6 +45,8 @@ pub struct Health {
     pub began: Timestamp,
     /// `None` if the tool worked.
     pub failure: Option<String>,
+    /// Its caller gave up, so it shows nothing.
+    pub is_cancelled: bool,
 }
 
 impl Breaker {
@@ -74,7 +76,7 @@ impl Breaker {
         }
     }
 
-    /// A probe that never reports back, because it was cancelled or its gateway died, holds it no longer than this.
+    /// A probe that never reports back, because its gateway died, holds it no longer than this.
     pub(super) fn probed_by(&self, intent: &Intent, now: Timestamp) -> Self {
         Self { probe: Some(intent.call), open_until: Some(now.plus(intent.tool.settings.timeout())), ..self.clone() }
     }
@@ -90,6 +92,12 @@ impl Breaker {
             |breaker: &&Self| breaker.probe != Some(health.call) && breaker.open_until.is_some_and(|until| now < until);
         if let Some(open) = before.as_ref().filter(is_stale) {
             return (Some(open.clone()), None);
+        }
+        if health.is_cancelled {
+            let release = |it: Self| {
+                if it.probe == Some(health.call) { Self { probe: None, open_until: Some(now), ..it } } else { it }
+            };
+            return (before.map(release), None);
         }
         let Some(cause) = health.failure.clone() else { return (None, None) };
         let (settings, was_open) = (health.settings, before.as_ref().is_some_and(|it| it.open_until.is_some()));

@@ -54,10 +54,9 @@ impl Charge {
         let (amount, unit) = match &budget.measure {
             Measure::Calls => (Amount::ONE, "calls".into()),
             Measure::Cost => (tool.settings.cost.unwrap_or_default(), "in cost".into()),
-            Measure::Sum(path) => (
-                total(json::at_path(arguments, path)).ok_or_else(|| uncountable(tool, &rule, path))?,
-                format!("in `{path}`"),
-            ),
+            Measure::Sum(path) => {
+                (sum_at(arguments, path).ok_or_else(|| uncountable(tool, &rule, path))?, format!("in `{path}`"))
+            }
         };
         let whose = match budget.scope {
             BudgetScope::All => String::new(),
@@ -80,7 +79,7 @@ impl Charge {
         let Self { max, unit, rule, .. } = self;
         let frees = match usage.frees {
             Some(frees) => {
-                format!("{} is used. There is room for this call in {}", usage.used, spell_up(frees.since(now)))
+                format!("it has spent {}. There is room for this call in {}", usage.used, spell_up(frees.since(now)))
             }
             None => "this call alone exceeds it".into(),
         };
@@ -88,6 +87,19 @@ impl Charge {
             format!("`{}` did not run. The budget is {max} {unit} per {}, and {frees}.", tool.name, spell(self.per));
         Some(Refusal::new(Status::OverBudget, rule, reason).advise(format!("Raise `{rule}`.")))
     }
+}
+
+/// Every item of a list on the way must have the rest of the path, or one could slip by uncounted.
+fn sum_at(value: &Value, path: &str) -> Option<Amount> {
+    let parents = path.match_indices('.').map(|(dot, _)| (json::at_path(value, &path[..dot]), &path[dot + 1..]));
+    for (parents, rest) in parents {
+        let mut items =
+            parents.into_iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        if items.any(|item| json::at_path(item, rest).is_empty()) {
+            return None;
+        }
+    }
+    total(json::at_path(value, path))
 }
 
 /// `None` unless there is at least one value, and each is a number that is not negative, or a list of such.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Intent, RECENT};
+use super::{Entrance, Intent, RECENT};
 use crate::labels::Effect;
 use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
 use crate::time::Timestamp;
@@ -25,8 +25,8 @@ pub struct Claim {
     pub stage: Stage,
     /// It is kept at least until then, for `once` or a host key.
     pub needed_until: Timestamp,
-    /// Whether it is kept for as long as its result is undelivered.
-    pub(super) labelled: bool,
+    /// How long its result answers a retry while it is undelivered. `None` is for as long as that takes.
+    pub(super) waits_for_retry: Option<Duration>,
     pub(super) on_error: OnError,
 }
 
@@ -83,10 +83,11 @@ pub(super) enum OnError {
 impl Claim {
     pub(super) fn new(intent: &Intent, now: Timestamp) -> Self {
         let (labels, once) = (&intent.tool.labels, intent.tool.settings.once);
+        let is_unattended = matches!(intent.entrance, Entrance::Approval(_));
         let on_error = match labels.effect.value {
             _ if once.is_some() => OnError::Unknown,
             Effect::Destructive => OnError::Stands,
-            _ if labels.outbound.value => OnError::Stands,
+            _ if labels.outbound.value || is_unattended => OnError::Stands,
             _ => OnError::Frees,
         };
         Self {
@@ -98,7 +99,11 @@ impl Claim {
             began: now,
             stage: Stage::Running { lease: now.plus(LEASE) },
             needed_until: now.plus(once.unwrap_or_default()),
-            labelled: labels.is_labelled(),
+            waits_for_retry: if is_unattended {
+                Some(intent.approvals.expire)
+            } else {
+                (!labels.is_labelled()).then_some(RECENT)
+            },
             on_error,
         }
     }
@@ -108,11 +113,10 @@ impl Claim {
         match self.stage {
             Stage::Running { lease: due } | Stage::Suspended { until: due } => Some(due),
             Stage::Unknown => None,
-            Stage::Done { delivery: Delivery::Underway | Delivery::Missed, .. } if self.labelled => None,
             Stage::Done { at, delivery: Delivery::Delivered { at: delivered, .. } } => {
                 Some(at.max(delivered).plus(RECENT).max(self.needed_until))
             }
-            Stage::Done { at, .. } => Some(at.plus(RECENT).max(self.needed_until)),
+            Stage::Done { at, .. } => Some(at.plus(self.waits_for_retry?).max(self.needed_until)),
             Stage::Freed { at } => Some(at.plus(RECENT)),
         }
     }

@@ -47,7 +47,9 @@ impl Judge<'_> {
             let advice = "The host must give each distinct call a key of its own.";
             return refuse(Refusal::new(Status::Invalid, "gerbang/idempotency-key", reason).advise(advice));
         }
-        let is_spent = |taker: CallId| taker != intent.call && facts.tied.is_none();
+        let answers_again =
+            |claim: &Claim| !matches!(claim.stage, Stage::Freed { .. }) || intent.joined == Some(claim.call);
+        let is_spent = |taker: CallId| taker != intent.call && !facts.tied.as_ref().is_some_and(answers_again);
         match intent.entrance {
             Entrance::Ticket(call) if facts.ticket.is_none_or(|ticket| ticket.taker.is_some_and(is_spent)) => {
                 refuse(gate::nothing_to_confirm(call))
@@ -96,6 +98,13 @@ impl Judge<'_> {
             let needed_until = first.needed_until.max(now.plus(HOST_KEY_WINDOW));
             self.changes.extend([Change::HostKey(first.call), Change::Claim(Claim { needed_until, ..first.clone() })]);
         }
+        // An approval that is left over must not repeat the effect later.
+        let left_over = match (self.approval(), first.stage) {
+            (Some(question), Stage::Done { .. }) => Some(question.applied(intent, now).0),
+            (Some(question), Stage::Unknown) => Some(question.clone().left_to_its_caller()),
+            _ => None,
+        };
+        self.changes.extend(left_over.map(Change::Question));
         match first.stage {
             Stage::Suspended { .. } if intent.can_continue => Verdict::Replay(first.clone()),
             Stage::Running { .. } | Stage::Suspended { .. } => Verdict::Wait(first.clone()),

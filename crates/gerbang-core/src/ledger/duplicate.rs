@@ -56,7 +56,7 @@ pub(super) fn is_answered_by(claim: &Claim, intent: &Intent, facts: &Facts) -> b
     let labels = &intent.tool.labels;
     let is_recent = facts.now < at.plus(RECENT);
     let is_retry = match delivery {
-        Delivery::Underway | Delivery::Missed => labels.is_labelled() || is_recent,
+        Delivery::Underway | Delivery::Missed => claim.waits_for_retry.is_none_or(|wait| facts.now < at.plus(wait)),
         // It was sent before the first one's result could be read.
         Delivery::Delivered { at, .. } if intent.arrived < at => true,
         Delivery::Delivered { .. } => {

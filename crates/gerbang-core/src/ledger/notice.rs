@@ -41,12 +41,10 @@ impl Notice {
     }
 
     /// A question is never shown in part, since the rest could be what decides.
-    pub fn question(question: &Question, wording: &str) -> Self {
+    pub fn question(question: &Question, wording: Option<&str>) -> Self {
         let Question { call, server, tool, cause, .. } = question;
-        let wording = match wording.len() < LONGEST_LINE - 500 {
-            true => wording.to_owned(),
-            false => format!("A question about `{tool}` is too long to send. `gerbang approvals` shows it."),
-        };
+        let unsent = || format!("A question about `{tool}` cannot be sent whole. `gerbang approvals` shows it.");
+        let wording = wording.filter(|wording| wording.len() < LONGEST_LINE - 500).map_or_else(unsent, Into::into);
         let text =
             format!("{wording} Asked because {}. Answer with `gerbang approve {call}` or `deny`.", cause.explanation());
         Self::new(NoticeKind::Question, *call, server, tool, text)

@@ -75,7 +75,8 @@ impl Question {
             approver: tool.settings.approver.as_ref().unwrap_or(&approvals.approver).clone(),
             cause,
             repeats,
-            runs_on_approval: approvals.on_approve == OnApprove::Run,
+            // A read that nobody hears is of no use.
+            runs_on_approval: approvals.on_approve == OnApprove::Run && !tool.labels.is_read(),
             run_at: None,
             until: now.plus(approvals.expire),
             taker: None,
@@ -105,6 +106,10 @@ impl Question {
 
     pub fn expire(&mut self) {
         (self.standing, self.until) = (Standing::Expired, self.until.plus(RECENT));
+    }
+
+    pub fn left_to_its_caller(self) -> Self {
+        Self { run_at: None, ..self }
     }
 
     /// Notes that Gerbang is about to run it, so that no other gateway tries for a while, and each time longer.

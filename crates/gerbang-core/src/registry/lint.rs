@@ -28,8 +28,16 @@ pub(super) fn server(name: &ServerName, server: &ServerConfig, tools: &[Tool]) -
 
 /// What can be judged only once every server has answered.
 pub(super) fn whole(config: &Config, registry: &Registry) -> Vec<String> {
-    let idle = config.budgets.iter().filter(|shared| !registry.tools().any(|tool| shared.covers(tool)));
-    let idle = idle.map(|shared| format!("the budget `{}` matches no tool", shared.name));
+    let idle = config.budgets.iter().filter_map(|shared| {
+        let mut tools = registry.tools().filter(|tool| shared.covers(tool)).peekable();
+        match (tools.peek().is_some(), &shared.budget.measure) {
+            (false, _) => Some(format!("the budget `{}` matches no tool", shared.name)),
+            (_, Measure::Cost) if tools.all(|tool| tool.settings.cost.is_none()) => {
+                Some(format!("the budget `{}` counts cost, but none of its tools has a `cost`", shared.name))
+            }
+            _ => None,
+        }
+    });
     registry.tools().filter_map(|tool| fallback(tool, registry)).chain(idle).collect()
 }
 

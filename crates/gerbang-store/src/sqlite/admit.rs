@@ -1,6 +1,7 @@
 //! The transaction that judges a call: load the facts, decide, make the changes.
 
 use gerbang_core::digest::Digest;
+use gerbang_core::event::{Event, Kind};
 use gerbang_core::ledger::{Change, Entrance, Facts, HOST_KEY_WINDOW, HostKey, Intent, Verdict, decide};
 use gerbang_core::names::CallId;
 
@@ -60,7 +61,14 @@ impl Tx<'_> {
             }),
             Change::Ticket { repeats } => self.give_ticket(intent, *repeats, &admission.kept),
             Change::Ask(question) => self.ask(question, admission),
-            Change::Question(question) => self.put_question(question),
+            Change::Question(question) => {
+                let taker = question.taker.filter(|taker| *taker != question.call);
+                let note = |taker| format!("its approval was used by call {taker}");
+                self.append(
+                    taker.map(|it| Event::remark(question.call, Kind::Decided, None, note(it), self.wall())).as_slice(),
+                )?;
+                self.put_question(question)
+            }
             Change::Breaker(breaker) => self.put_breaker(breaker),
         }
     }

@@ -24,8 +24,10 @@ impl Tx<'_> {
     }
 
     pub(super) fn latest_claim(&self, intent: &Intent) -> Result<Option<Claim>, Fault> {
-        let find = "SELECT record FROM claims WHERE key = ? ORDER BY seq DESC LIMIT 1";
-        self.value(find, [self.blind(intent.keys.effect)?])?.map(|Record(claim)| self.lapsed(claim)).transpose()
+        // The same arguments find their claim even if the tool's `key` has been changed since.
+        let find = "SELECT record FROM claims WHERE key IN (?1, ?2) OR exact = ?2 ORDER BY +seq DESC LIMIT 1";
+        let keys = [self.blind(intent.keys.effect)?, self.blind(intent.keys.exact)?];
+        self.value(find, keys)?.map(|Record(claim)| self.lapsed(claim)).transpose()
     }
 
     pub(super) fn is_superseded(&self, claim: &Claim, intent: &Intent) -> Result<bool, Fault> {
@@ -43,11 +45,13 @@ impl Tx<'_> {
     }
 
     pub(super) fn add_claim(&self, claim: &Claim, intent: &Intent) -> Result<(), Fault> {
-        let insert =
-            "INSERT INTO claims (namespace, call, key, writer, is_unknown, due, record) VALUES (?, ?, ?, ?, 0, ?, ?)
+        let insert = "INSERT INTO claims (namespace, call, key, exact, writer, is_unknown, due, record)
+                      VALUES (?, ?, ?, ?, ?, 0, ?, ?)
                       ON CONFLICT (call) DO UPDATE SET due = excluded.due, record = excluded.record";
+        let exact = (intent.keys.exact != intent.keys.effect).then(|| self.blind(intent.keys.exact)).transpose()?;
         let (key, due) = (self.blind(intent.keys.effect)?, claim.due().map(|due| due.0));
-        self.execute(insert, (self.namespace, Id(claim.call), key, self.writer_of(claim), due, Record(claim))).map(drop)
+        self.execute(insert, (self.namespace, Id(claim.call), key, exact, self.writer_of(claim), due, Record(claim)))
+            .map(drop)
     }
 
     pub(super) fn put_claim(&self, claim: &Claim) -> Result<(), Fault> {
@@ -79,7 +83,9 @@ impl Tx<'_> {
         self.put_claim(&claim)?;
         match claim.stage {
             Stage::Unknown => return tx.notify(&Notice::unknown(&claim)),
-            Stage::Freed { .. } => _ = self.execute("UPDATE claims SET key = NULL WHERE call = ?", [Id(call)])?,
+            Stage::Freed { .. } => {
+                _ = self.execute("UPDATE claims SET key = NULL, exact = NULL WHERE call = ?", [Id(call)])?
+            }
             _ => {}
         }
         if was_unknown {

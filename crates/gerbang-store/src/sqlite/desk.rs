@@ -46,8 +46,11 @@ impl Desk for SqliteStore {
     }
 
     async fn unpause(&self, scope: Scope, tool: Option<String>) -> Result<bool> {
-        let delete = "DELETE FROM switches WHERE coalesce(namespace = ?, true) AND kind = 'pause' AND name = ?";
-        self.write(Disk, move |tx| Ok(tx.execute(delete, (tx.only(scope), tool.unwrap_or_default()))? > 0)).await
+        let delete = "DELETE FROM switches WHERE namespace = ? AND kind = 'pause' AND name = ?";
+        self.write(Disk, move |tx| {
+            Ok(tx.execute(delete, (tx.only(scope).unwrap_or(EVERY_NAMESPACE), tool.unwrap_or_default()))? > 0)
+        })
+        .await
     }
 
     async fn overview(&self, scope: Scope) -> Result<Overview> {
@@ -66,6 +69,7 @@ impl Tx<'_> {
         ran: bool,
         note: String,
     ) -> std::result::Result<std::result::Result<Claim, String>, Fault> {
+        let call = self.question(call)?.and_then(|(_, question)| question.taker).unwrap_or(call);
         let first = self.related(call, "$.duplicate_of")?.unwrap_or(call);
         let Some((claim, (tx, _))) = self.current_claim(first)?.zip(self.claim(first)?) else {
             return Ok(
@@ -79,9 +83,15 @@ impl Tx<'_> {
             }
             _ => return Ok(Err(format!("its fate is already known. `gerbang show {first}` tells it"))),
         }
-        if ran { tx.settle_claim(first, Fate::Succeeded, Delivery::Missed, None) } else { tx.undo(first) }?;
-        let status = if ran { Status::Ok } else { Status::NotRun };
-        tx.append(&[Event::remark(first, Kind::Late, Some(status), note, self.wall())])?;
+        // A write and the fallback that was sent for it have one fate.
+        let twin = self.related(first, "$.fallback_for")?.or(self.related(first, "$.fallback")?);
+        let twin =
+            twin.map(|twin| self.current_claim(twin)).transpose()?.flatten().filter(|it| it.stage == Stage::Unknown);
+        for call in [first].into_iter().chain(twin.map(|twin| twin.call)) {
+            if ran { tx.settle_claim(call, Fate::Succeeded, Delivery::Missed, None) } else { tx.undo(call, false) }?;
+            let status = if ran { Status::Ok } else { Status::NotRun };
+            tx.append(&[Event::remark(call, Kind::Late, Some(status), note.clone(), self.wall())])?;
+        }
         Ok(Ok(claim))
     }
 
@@ -94,10 +104,14 @@ impl Tx<'_> {
                       WHERE coalesce(namespace = ?, true) AND due > ? GROUP BY id ORDER BY name";
         let stuck = "SELECT channel, count(*), max(failure) FROM letters
                      WHERE failure IS NOT NULL AND coalesce(namespace = ?, true) GROUP BY channel";
+        let approved =
+            "SELECT record FROM questions WHERE waits_for IS NULL AND taker IS NULL AND coalesce(namespace = ?, true)";
+        let approved = self.all::<(Record<Question>,)>(approved, [only])?.into_iter().map(|row| row.0.0);
         let pause = |(is_for_all, Record(pause))| (pause, if is_for_all { Scope::Store } else { Scope::Namespace });
         let breakers = self.all::<(Record<Breaker>,)>(breakers, [only])?.into_iter().map(|row| row.0.0);
         Ok(Overview {
             pauses: self.all(pauses, (only, EVERY_NAMESPACE))?.into_iter().map(pause).collect(),
+            approved: approved.filter(|question| question.is_approved(self.now)).collect(),
             open_breakers: breakers.filter(|breaker| breaker.open_until.is_some()).collect(),
             unknown: self.all(unknown, [only])?.into_iter().map(|(Record(claim),)| claim).collect(),
             meters: self

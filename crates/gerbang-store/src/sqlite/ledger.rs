@@ -106,7 +106,7 @@ impl Tx<'_> {
         let Settlement { event, claims, fate, delivery, result, health, sealed, .. } = settlement;
         self.append(std::slice::from_ref(event))?;
         match *fate {
-            Some(Fate::NeverSent) => self.undo(event.call)?,
+            Some(Fate::NeverSent) => self.undo(event.call, true)?,
             Some(fate) => {
                 claims.iter().try_for_each(|call| self.settle_claim(*call, fate, *delivery, result.as_deref()))?
             }
@@ -116,11 +116,12 @@ impl Tx<'_> {
         health.as_ref().map_or(Ok(false), |health| self.note_health(health))
     }
 
-    /// As if the call had not been let through: its key, budgets, ticket and approval are free again.
-    pub(super) fn undo(&self, call: CallId) -> std::result::Result<(), Fault> {
+    /// As if the call had not been let through: its key, budgets, ticket and approval are free again. `may_run`
+    /// says whether Gerbang may still run that approval by itself.
+    pub(super) fn undo(&self, call: CallId, may_run: bool) -> std::result::Result<(), Fault> {
         self.forget_claim(call)?;
         self.refund(call)?;
         self.return_ticket(call)?;
-        self.return_approval(call)
+        self.return_approval(call, may_run)
     }
 }

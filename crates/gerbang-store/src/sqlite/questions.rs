@@ -38,7 +38,7 @@ impl Tx<'_> {
         self.execute(insert, (self.namespace, Id(question.call), self.blind(admission.intent.keys.exact)?, body))?;
         self.put_question(question)?;
         self.append(std::slice::from_ref(held))?;
-        self.notify(&Notice::question(question, &wording.scrubbed))
+        self.notify(&Notice::question(question, wording.is_sendable.then_some(&wording.redacted)))
     }
 
     pub(super) fn put_question(&self, question: &Question) -> Result<(), Fault> {
@@ -81,14 +81,14 @@ impl Tx<'_> {
         Ok(self.value(find, (field, Id(call)))?.map(|Id(related)| related))
     }
 
-    pub(super) fn return_approval(&self, taker: CallId) -> Result<(), Fault> {
+    pub(super) fn return_approval(&self, taker: CallId, may_run: bool) -> Result<(), Fault> {
         let Some(Record(mut question)) =
             self.value::<Record<Question>>("SELECT record FROM questions WHERE taker = ?", [Id(taker)])?
         else {
             return Ok(());
         };
         question.taker = None;
-        self.put_question(&question)
+        self.put_question(&if may_run { question } else { question.left_to_its_caller() })
     }
 
     pub(super) fn approved(&self, principal: Option<&Principal>) -> Result<Vec<Question>, Fault> {

@@ -91,6 +91,9 @@ impl Pipeline {
             let Found { tool, time, outage, slot } = found.ok_or_else(conclusion::cancelled)??;
             let arguments = self.check(&mut flight.call, &tool).await?;
             let ruling = self.judge(&mut flight.call, &tool, &arguments, runner).await?;
+            if flight.stands_in.as_ref().is_some_and(|first| first.lease.is_some()) && ruling.gate >= Gate::Confirm {
+                return Err(conclusion::cannot_stand_in(&tool).into());
+            }
             let obstacle = outage.map(|cause| conclusion::unavailable(&tool, &cause));
             let candidate = Candidate { tool: &tool, arguments, ruling, obstacle };
             match self.consult(flight, candidate, &waits, runner).await? {

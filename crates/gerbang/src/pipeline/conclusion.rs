@@ -47,6 +47,13 @@ pub(super) fn unavailable(Tool { name, server, .. }: &Tool, cause: &str) -> Refu
     Refusal::new(Status::Unavailable, format!("servers.{server}"), reason).advise(format!("Server {server}: {cause}."))
 }
 
+/// Released later, it would run beside a retry of the write that it stood in for.
+pub(super) fn cannot_stand_in(tool: &Tool) -> Refusal {
+    let reason = format!("`{}` did not run. It would be held, and the fallback of a write cannot wait.", tool.name);
+    Refusal::new(Status::Denied, "fallback", reason)
+        .advise(format!("Loosen `{}`, or choose another fallback.", tool.key("gate")))
+}
+
 pub(super) fn timed_out(tool: &Tool) -> Refusal {
     let fate = match tool.labels.is_read() {
         true => "It was cancelled",

@@ -146,7 +146,7 @@ impl Pipeline {
         // A secret's echoes stay, or a model could hide any argument by giving its value as a `token` too.
         let by_name = json::parse(&redact::by_name(&call.arguments.json, &mut Vec::new()), self.config.limits.nesting);
         let redacted = wording::question(tool, &call.principal, &by_name.unwrap_or_default());
-        Asking { scrubbed: self.scribe.scrub(call, &redacted), whole, redacted }
+        Asking { is_sendable: self.scribe.scrub(call, &redacted) == redacted, whole, redacted }
     }
 
     async fn ask_store(

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use gerbang_core::call::{Arguments, Call, Origin};
 use gerbang_core::config::Fallback;
+use gerbang_core::digest::Digest;
 use gerbang_core::json::{self, Object};
 use gerbang_core::names::CallId;
-use gerbang_core::outcome::{Status, text_of, text_result};
+use gerbang_core::outcome::{Outcome, Status, text_of, text_result};
 use gerbang_core::registry::Tool;
 use serde_json::{Map, Value};
 
@@ -39,10 +40,11 @@ impl Pipeline {
                 let arguments = with_configured(&call.arguments, args);
                 let request = Request {
                     stands_in: Some(StandIn { call: call.id, lease: lease.cloned() }),
+                    host_key: call.detail.host_key.as_ref().map(|key| Digest::of([key, "fallback"]).to_string()),
                     ..Request::new(principal, conversation, Subject::Tool(other.clone()), arguments)
                 };
                 let Answer { outcome, body, receipt } = Box::pin(self.call(request, runner)).await;
-                answer.receipt = receipt;
+                (answer.receipt, answer.outcome.replayed) = (receipt, outcome.replayed);
                 call.detail.fallback = Some(outcome.call);
                 let said = match body {
                     Body::Result(result)
@@ -58,6 +60,11 @@ impl Pipeline {
                 };
                 if let Body::Refused(refusal) = &mut answer.body {
                     refusal.reason += &format!("\nIts fallback `{other}` ended as {}: {said}", outcome.status);
+                    if outcome.status == Status::Unknown {
+                        refusal.status = Status::Unknown;
+                        (answer.outcome, call.detail.refusal) =
+                            (Outcome::new(call.id, Status::Unknown), Some(refusal.clone()));
+                    }
                 }
             }
             _ => {}

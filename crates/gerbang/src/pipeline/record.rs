@@ -31,7 +31,8 @@ impl Pipeline {
     /// What an answer says about its tool, if anything.
     pub(super) fn health_after(&self, flight: &Flight, tool: &Tool, body: &Body) -> Option<Health> {
         let failure = match (body, body.status()) {
-            (_, Status::Cancelled | Status::CircuitOpen) => return None,
+            (_, Status::CircuitOpen) => return None,
+            (_, Status::Cancelled) => return Some(Health { is_cancelled: true, ..self.health(flight, tool, None)? }),
             (Body::Refused(refusal), _) if refusal.rule == "store" => return None,
             (Body::Refused(refusal), Status::Timeout) => Some(refusal.reason.clone()),
             (Body::Refused(refusal), Status::Unavailable | Status::Unknown) => refusal.advice.clone(),
@@ -55,6 +56,7 @@ impl Pipeline {
             tool: tool.name.clone(),
             began: flight.arrived,
             failure,
+            is_cancelled: false,
         })
     }
 

@@ -78,18 +78,21 @@ CREATE TABLE clock (
     record TEXT NOT NULL
 );
 
--- `writer` stands for the principal and server. A claim that has freed its key has none.
+-- `writer` stands for the principal and server. `exact` is the key of all the arguments, if `key` is narrower. A claim
+-- that has freed its key has neither.
 CREATE TABLE claims (
     seq INTEGER PRIMARY KEY,
     namespace INTEGER NOT NULL,
     call TEXT NOT NULL UNIQUE,
     key BLOB,
+    exact BLOB,
     writer BLOB NOT NULL,
     is_unknown INTEGER NOT NULL,
     due INTEGER,
     record TEXT NOT NULL
 );
 CREATE INDEX claims_by_key ON claims (key) WHERE key IS NOT NULL;
+CREATE INDEX claims_by_exact ON claims (exact) WHERE exact IS NOT NULL;
 CREATE INDEX claims_by_writer ON claims (writer);
 CREATE INDEX claims_by_due ON claims (due) WHERE due IS NOT NULL;
 CREATE INDEX unknown_claims ON claims (namespace) WHERE is_unknown;
