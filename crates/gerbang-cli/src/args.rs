@@ -111,7 +111,37 @@ pub enum Command {
         reveal: bool,
     },
     /// Let a waiting call run, once
-    Approve { id: CallId },
+    Approve {
+        id: CallId,
+        /// Also vouch for its targets from now on, for this principal and tool
+        #[arg(long)]
+        remember: bool,
+    },
+    /// List the targets that were approved with --remember
+    Remembered,
+    /// Revoke a remembered target
+    #[command(group = ArgGroup::new("which").required(true))]
+    Forget {
+        #[arg(group = "which")]
+        value: Option<String>,
+        /// Every remembered target
+        #[arg(long, group = "which")]
+        all: bool,
+        /// Only for this tool
+        #[arg(long)]
+        tool: Option<String>,
+    },
+    /// Show the definitions that servers have changed or added, and accept them
+    Pin {
+        /// Accept them without asking
+        #[arg(long, short)]
+        yes: bool,
+        /// Write the accepted definitions to this file, to commit it and name it as `pins` in the config
+        #[arg(long, value_name = "FILE")]
+        export: Option<PathBuf>,
+        #[command(flatten)]
+        servers: Servers,
+    },
     /// Refuse a waiting call
     Deny {
         id: CallId,
@@ -150,7 +180,7 @@ pub enum Command {
 
 #[derive(Args, Default)]
 pub struct Servers {
-    /// standard, or observe to block nothing and log what would have been blocked
+    /// standard, strict, or observe to block nothing and log what would have been blocked
     #[arg(long)]
     pub profile: Option<Profile>,
     /// One server's command, in place of a config's servers

@@ -34,8 +34,7 @@ impl Setup {
 
     /// The person at the terminal.
     pub fn answerer(&self) -> Answerer {
-        let roles = self.config.principals.get(&self.principal).map(|principal| principal.roles.clone());
-        Answerer::Terminal { principal: self.principal.clone(), roles: roles.unwrap_or_default() }
+        Answerer::Terminal { principal: self.principal.clone(), roles: self.config.roles_of(&self.principal).to_vec() }
     }
 
     pub fn load(global: &Global, servers: &Servers, needs: Needs) -> Result<Self, Error> {
@@ -78,7 +77,14 @@ impl Setup {
         }
         config.profile = servers.profile.unwrap_or(config.profile);
         let principal = principal(global, &config)?;
-        Ok(Self { is_unscoped: scope.is_none(), location: location(&config, scope)?, principal, config })
+        let (is_unscoped, location) = (scope.is_none(), location(&config, scope)?);
+        config.surroundings.project = project_folder();
+        let beside =
+            ["", "-wal", "-shm", "-journal"].map(|end| PathBuf::from(format!("{}{end}", location.path.display())));
+        let own =
+            beside.into_iter().chain([location.key_file.clone()]).chain(config.pins.clone()).chain(data_folder().ok());
+        config.surroundings.own_files.extend(own.collect::<Vec<_>>());
+        Ok(Self { is_unscoped, location, principal, config })
     }
 }
 
@@ -113,6 +119,12 @@ pub fn data_folder() -> Result<PathBuf, Error> {
         .map_err(|_| Error::Usage("there is no home folder. Set HOME, or set `store` in a config".into()))?
         .data_dir()
         .join("gerbang"))
+}
+
+/// Clients start their servers in the project that is open. Those that have none start them at the root or at home.
+fn project_folder() -> Option<PathBuf> {
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or("/".into());
+    std::env::current_dir().ok().filter(|folder| !home.starts_with(folder))
 }
 
 fn location(config: &Config, scope: Option<String>) -> Result<Location, Error> {

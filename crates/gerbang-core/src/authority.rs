@@ -28,10 +28,15 @@ pub fn bind(call: &mut Call, tool: &Tool, config: &Config) -> Result<(), Refusal
         return Ok(());
     }
     let Ok(Value::Object(mut fields)) = json::parse(&call.arguments.json, config.limits.nesting) else { return Ok(()) };
-    let is_bound = |given: &str| tool.settings.bind.keys().any(|name| name.to_lowercase() == given.to_uppercase().to_lowercase());
+    let is_bound =
+        |given: &str| tool.settings.bind.keys().any(|name| name.to_lowercase() == given.to_uppercase().to_lowercase());
     // A call that was held comes back with what was bound the first time.
-    let supplied = fields.keys().filter(|given| is_bound(given) && call.arguments.origins.of_argument(given) != Some(Origin::Bound));
-    let fault = |given: &String| Fault::new(&json::pointer_to("", given), "bound", "it is filled in by code, and cannot be given");
+    let supplied = fields
+        .keys()
+        .filter(|given| is_bound(given) && call.arguments.origins.of_argument(given) != Some(Origin::Bound));
+    let fault = |given: &String| {
+        Fault::new(&json::pointer_to("", given), "bound", "it is filled in by code, and cannot be given")
+    };
     let faults: Vec<_> = supplied.map(fault).collect();
     if !faults.is_empty() {
         let reason = format!("`{}` did not run. Its arguments were refused:", tool.name);
@@ -41,7 +46,8 @@ pub fn bind(call: &mut Call, tool: &Tool, config: &Config) -> Result<(), Refusal
     for (name, binding) in &tool.settings.bind {
         let value = binding.value(call, config).map_err(|field| {
             let reason = format!("`{}` did not run. Its `{name}` is not known for this caller.", tool.name);
-            Refusal::new(Status::Denied, "bind", reason).advise(format!("Set `principals.{}.fields.{field}`.", call.principal))
+            Refusal::new(Status::Denied, "bind", reason)
+                .advise(format!("Set `principals.{}.fields.{field}`.", call.principal))
         })?;
         fields.insert(name.clone(), value);
         call.arguments.origins.set(json::pointer_to("", name), Origin::Bound);
@@ -56,7 +62,11 @@ pub fn role_refusal(tool: &Tool, principal: &Principal, config: &Config) -> Opti
         return None;
     }
     let reason = format!("`{}` did not run. It takes a role that this caller does not have.", tool.name);
-    let advice = format!("`{}` is {}. Add one of those to `principals.{principal}.roles`.", tool.key("roles"), json::encode(needed));
+    let advice = format!(
+        "`{}` is {}. Add one of those to `principals.{principal}.roles`.",
+        tool.key("roles"),
+        json::encode(needed)
+    );
     Some(Refusal::new(Status::Denied, "roles", reason).advise(advice))
 }
 
@@ -78,7 +88,10 @@ pub(crate) fn without(mut schema: Object, names: &[&str], depth: usize) -> Objec
     }
     for keyword in ["allOf", "anyOf", "oneOf"].into_iter().filter(|_| depth < 8) {
         if let Some(branches) = schema.get::<Vec<Object>>(keyword) {
-            schema.set(keyword, &branches.into_iter().map(|branch| without(branch, names, depth + 1)).collect::<Vec<_>>());
+            schema.set(
+                keyword,
+                &branches.into_iter().map(|branch| without(branch, names, depth + 1)).collect::<Vec<_>>(),
+            );
         }
     }
     let reference: String = schema.get("$ref").unwrap_or_default();
@@ -97,9 +110,12 @@ impl Binding {
         Ok(match self {
             Self::PrincipalId => call.principal.as_str().into(),
             Self::PrincipalRoles => config.roles_of(&call.principal).into(),
-            Self::PrincipalField(field) => {
-                config.principals.get(&call.principal).and_then(|it| it.fields.get(field)).ok_or(field.as_str())?.clone()
-            }
+            Self::PrincipalField(field) => config
+                .principals
+                .get(&call.principal)
+                .and_then(|it| it.fields.get(field))
+                .ok_or(field.as_str())?
+                .clone(),
             Self::ConversationId => call.conversation.as_str().into(),
             Self::Fixed(value) => value.clone(),
         })
@@ -115,7 +131,9 @@ impl TryFrom<Value> for Binding {
             (Some("principal.id"), _) => Ok(Self::PrincipalId),
             (Some("principal.roles"), _) => Ok(Self::PrincipalRoles),
             (Some("conversation.id"), _) => Ok(Self::ConversationId),
-            (Some(other), _) => other.strip_prefix("principal.fields.").map(|name| Self::PrincipalField(name.into())).ok_or(forms),
+            (Some(other), _) => {
+                other.strip_prefix("principal.fields.").map(|name| Self::PrincipalField(name.into())).ok_or(forms)
+            }
             (None, table) => table.and_then(|table| table.get("value")).cloned().map(Self::Fixed).ok_or(forms),
         }
     }

@@ -78,7 +78,9 @@ impl Ruling {
         let (rule, advice) = match self.cause {
             Cause::Repeat => ("once", format!("Repeating it takes a person because of `{}`.", tool.key("once"))),
             Cause::Overwrite => ("overwrites", format!("`{gate} = \"allow\"` lets it replace files at once.")),
-            Cause::Gate | Cause::Destructive | Cause::Guard => ("gate", format!("`{gate} = \"{looser}\"` would loosen this.")),
+            Cause::Gate | Cause::Destructive | Cause::Guard => {
+                ("gate", format!("`{gate} = \"{looser}\"` would loosen this."))
+            }
         };
         Some(Refusal::new(status, rule, reason).advise(advice))
     }

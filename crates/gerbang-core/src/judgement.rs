@@ -80,14 +80,22 @@ pub fn by_rules(rules: &[Rule], tool: &Tool, args: &Value, principal: &Value, co
     let scene = Scene { args, principal, tool: &described, conversation };
     let judge = |(index, rule): (usize, &Rule)| {
         let name = rule.name.as_ref().map_or(format!("rules[{}]", index + 1), |name| format!("rules.{name}"));
-        let advice = format!("The rule `{name}` holds {}.", rule.when().map_or("always".into(), |when| format!("when `{when}`")));
+        let advice = format!(
+            "The rule `{name}` holds {}.",
+            rule.when().map_or("always".into(), |when| format!("when `{when}`"))
+        );
         let fact = rule.reason.as_deref().map(str::trim).unwrap_or("A rule of the operator's applies.");
         let stop = if fact.ends_with(['.', '!', '?']) { "" } else { "." };
         match rule.matches(&scene) {
             Ok(matches) => matches.then(|| Reason::new(rule.gate, name, format!("{fact}{stop}"), advice)),
             Err(cause) => {
                 let fact = format!("A rule could not be applied to these arguments: {}.", cause.trim_end_matches('.'));
-                Some(Reason::new(Gate::Deny, name, fact, format!("{advice} Guard an optional argument with `has(args.NAME)`.")))
+                Some(Reason::new(
+                    Gate::Deny,
+                    name,
+                    fact,
+                    format!("{advice} Guard an optional argument with `has(args.NAME)`."),
+                ))
             }
         }
     };

@@ -71,7 +71,12 @@ impl Labels {
         let output = open_world.filter(|open| *open).map(|_| Output::Untrusted);
         Self {
             effect: pick(config.effect, preset.effect, effect, Effect::Write),
-            output: pick(config.output, preset.output, output, if is_strict { Output::Untrusted } else { Output::Trusted }),
+            output: pick(
+                config.output,
+                preset.output,
+                output,
+                if is_strict { Output::Untrusted } else { Output::Trusted },
+            ),
             data: pick(config.data, preset.data, None, Data::Private),
             outbound: pick(config.outbound, preset.outbound, open_world, is_strict),
             repeatable: pick(config.repeatable, preset.repeatable, hint("idempotentHint"), false),

@@ -42,7 +42,11 @@ impl Plan {
         };
         read().map(|steps| Self { steps, vouches }).map_err(|cause| {
             let form = r#"A plan is a list like [{"tool": "name", "args": {…}, "times": 1}]"#;
-            Refusal::new(Status::Invalid, "plan", format!("Nothing ran. The plan was refused: {}. {form}.", clip(&cause, 200)))
+            Refusal::new(
+                Status::Invalid,
+                "plan",
+                format!("Nothing ran. The plan was refused: {}. {form}.", clip(&cause, 200)),
+            )
         })
     }
 
@@ -52,7 +56,8 @@ impl Plan {
 
     /// The steps that admit a call, with their places. Those that fix the most come first, and so are spent first.
     pub fn matching(&self, tool: &Tool, arguments: &Value) -> Vec<(usize, &Step)> {
-        let mut steps: Vec<_> = self.steps.iter().enumerate().filter(|(_, step)| step.admits(tool, arguments)).collect();
+        let mut steps: Vec<_> =
+            self.steps.iter().enumerate().filter(|(_, step)| step.admits(tool, arguments)).collect();
         steps.sort_by_key(|(_, step)| std::cmp::Reverse(step.args.as_ref().map_or(0, Map::len)));
         steps
     }
@@ -74,20 +79,30 @@ impl Step {
     /// A name in another letter case must agree too, since some servers would take it instead.
     fn admits(&self, tool: &Tool, arguments: &Value) -> bool {
         let is_kept = |(name, fixed): (&String, &Value)| {
-            let mut given = arguments.as_object().into_iter().flatten().filter(|(given, _)| given.eq_ignore_ascii_case(name));
-            (arguments.get(name).is_some() || fixed.is_null()) && given.all(|(_, value)| json::canonical(value) == json::canonical(fixed))
+            let mut given =
+                arguments.as_object().into_iter().flatten().filter(|(given, _)| given.eq_ignore_ascii_case(name));
+            (arguments.get(name).is_some() || fixed.is_null())
+                && given.all(|(_, value)| json::canonical(value) == json::canonical(fixed))
         };
         self.tool == tool.name && self.args.iter().flatten().all(is_kept)
     }
 }
 
 pub fn needs_id() -> Refusal {
-    Refusal::new(Status::Invalid, "plan", "Nothing ran. A plan needs a conversation id from the host, and there is none.")
-        .advise("The host must send `_meta[\"gerbang/conversation\"]`, or set GERBANG_CONVERSATION.")
+    Refusal::new(
+        Status::Invalid,
+        "plan",
+        "Nothing ran. A plan needs a conversation id from the host, and there is none.",
+    )
+    .advise("The host must send `_meta[\"gerbang/conversation\"]`, or set GERBANG_CONVERSATION.")
 }
 
 pub fn already_fixed() -> Refusal {
-    Refusal::new(Status::Denied, "plan", "Nothing ran. This conversation already has another plan, which cannot be replaced.")
+    Refusal::new(
+        Status::Denied,
+        "plan",
+        "Nothing ran. This conversation already has another plan, which cannot be replaced.",
+    )
 }
 
 pub fn definition() -> Object {
@@ -100,7 +115,8 @@ pub fn definition() -> Object {
         },
         "required": ["tool"],
     });
-    let schema = json!({"type": "object", "properties": {"steps": {"type": "array", "items": step}}, "required": ["steps"]});
+    let schema =
+        json!({"type": "object", "properties": {"steps": {"type": "array", "items": step}}, "required": ["steps"]});
     let description = "Fixes which tools this conversation may call, in any order. It works once, and any call outside \
                        the plan is then denied. A plan made before reading anything keeps that text from adding calls.";
     Object::new().with("name", PLAN_TOOL).with("description", description).with("inputSchema", &schema)

@@ -31,7 +31,7 @@ fn is_hidden(c: char) -> bool {
         return c.is_ascii_control();
     }
     // Variation selectors and Hangul fillers draw nothing, though Unicode files them as marks and letters.
-    matches!(c, '\u{fe00}'..='\u{fe0d}' | '\u{e0100}'..='\u{e01ef}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}')
+    matches!(c, '\u{34f}' | '\u{180b}'..='\u{180f}' | '\u{fe00}'..='\u{fe0d}' | '\u{e0000}'..='\u{e0fff}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}')
         || matches!(get_general_category(c), Control | Format | LineSeparator | ParagraphSeparator)
 }
 

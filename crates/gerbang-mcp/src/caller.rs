@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::peer::Outlet;
 use crate::protocol::{Era, LOG_MESSAGE, LogLevel, PROGRESS};
 use crate::wire::message;
-use crate::{Client, Receipt, Reply};
+use crate::{Client, Herald, Receipt, Reply};
 
 /// How long a client, or the person at it, may take to answer a server.
 pub const ANSWER_WITHIN: Duration = Duration::from_secs(600);
@@ -30,6 +30,7 @@ struct Inner {
     asked: Notify,
     waiting: Mutex<Waiting>,
     receipt: Mutex<Option<Box<dyn Receipt>>>,
+    herald: Mutex<Option<Herald>>,
 }
 
 /// It changes when a modern client comes back with its answers in a new request.
@@ -67,6 +68,7 @@ impl Caller {
             asked: Notify::new(),
             waiting: Mutex::default(),
             receipt: Mutex::default(),
+            herald: Mutex::default(),
         }))
     }
 
@@ -88,6 +90,27 @@ impl Caller {
     /// Asks to hear whether the answer to this request is delivered.
     pub fn expect_delivery(&self, receipt: Box<dyn Receipt>) {
         *self.0.receipt.lock() = Some(receipt);
+    }
+
+    pub fn set_herald(&self, herald: Herald) {
+        *self.0.herald.lock() = Some(herald);
+    }
+
+    /// Whether a server's words may be passed on.
+    pub(crate) async fn may_hear(&self) -> bool {
+        let herald = self.0.herald.lock().clone();
+        match herald {
+            Some(herald) => herald().await,
+            None => true,
+        }
+    }
+
+    /// Like [`Caller::ask`], for a request in a server's own words.
+    pub(crate) async fn relay(&self, method: &str, params: Object) -> Reply {
+        if method != "roots/list" && !self.may_hear().await {
+            return Err(unrecorded());
+        }
+        self.ask(method, params).await
     }
 
     /// For whoever writes the answer.
@@ -143,11 +166,14 @@ impl Caller {
     pub(crate) async fn progress(&self, mut params: Object) {
         let Some(token) = self.0.route.lock().progress_token.clone() else { return };
         params.set_raw("progressToken", token);
+        if params.has("message") && !self.may_hear().await {
+            params.remove("message");
+        }
         self.notify(PROGRESS, &params).await;
     }
 
     pub(crate) async fn log(&self, params: &Object) {
-        if self.log_level().is_some_and(|level| level.admits(params)) {
+        if self.log_level().is_some_and(|level| level.admits(params)) && self.may_hear().await {
             self.notify(LOG_MESSAGE, params).await;
         }
     }
@@ -180,6 +206,10 @@ impl Caller {
         self.0.questions.lock().push(question);
         self.0.asked.notify_one();
     }
+}
+
+pub(crate) fn unrecorded() -> RpcError {
+    RpcError::internal("Gerbang cannot record that the client would read this")
 }
 
 struct WaitingGuard<'a>(&'a Mutex<Waiting>);

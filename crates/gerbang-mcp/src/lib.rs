@@ -24,6 +24,9 @@ pub use wire::headers::{ParamHeaders, random_token};
 /// The answer to a request.
 pub type Reply = Result<Object, RpcError>;
 
+/// Runs before a server's own words reach a client. They are held back if it gives `false`.
+pub type Herald = std::sync::Arc<dyn Fn() -> futures_util::future::BoxFuture<'static, bool> + Send + Sync>;
+
 /// Keeps something alive, such as a subscription, until it is dropped.
 pub type Hold = Box<dyn Send + Sync>;
 

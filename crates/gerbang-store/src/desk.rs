@@ -3,7 +3,9 @@
 use async_trait::async_trait;
 use gerbang_core::amount::Amount;
 use gerbang_core::ledger::{Breaker, Claim, Kept, Pause, Question};
-use gerbang_core::names::CallId;
+use gerbang_core::names::{CallId, ServerName};
+use gerbang_core::pins::{Change, PinFile};
+use serde::Serialize;
 
 use crate::{Asking, Ledger, Result};
 
@@ -21,6 +23,33 @@ pub trait Desk: Ledger {
     async fn unpause(&self, scope: Scope, tool: Option<String>) -> Result<bool>;
 
     async fn overview(&self, scope: Scope) -> Result<Overview>;
+
+    async fn remembered(&self, scope: Scope) -> Result<Vec<Remembered>>;
+
+    /// Revokes those of this value and tool, or of any, and returns how many there were.
+    async fn revoke(&self, scope: Scope, value: Option<String>, tool: Option<String>) -> Result<usize>;
+
+    /// The definitions that differ from their pins, each with its namespace.
+    async fn changes(&self, scope: Scope) -> Result<Vec<(Change, String)>>;
+
+    /// Accepts or denies a change in any namespace, if it is still exactly the one with this id.
+    async fn decide_change(&self, id: CallId, accepts: bool) -> Result<Option<Change>>;
+
+    async fn export_pins(&self, servers: Vec<ServerName>) -> Result<PinFile>;
+
+    /// A server that the file leaves out has no accepted definition.
+    async fn import_pins(&self, servers: Vec<ServerName>, file: PinFile) -> Result<()>;
+}
+
+/// A value that a person approved with "remember".
+#[derive(Serialize)]
+pub struct Remembered {
+    pub value: String,
+    pub principal: String,
+    pub server: String,
+    pub tool: String,
+    /// The call whose question it was.
+    pub call: CallId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

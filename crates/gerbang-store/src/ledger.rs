@@ -6,15 +6,16 @@ use std::time::Duration;
 use async_trait::async_trait;
 use gerbang_core::digest::Digest;
 use gerbang_core::event::Event;
+use gerbang_core::gate::Cause;
 use gerbang_core::ledger::{Answerer, Board, Delivery, Fate, Health, Intent, Kept, Notice, Question, Reply, Verdict};
 use gerbang_core::names::{CallId, Conversation, Principal};
 use gerbang_core::time::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::{Memory, Result};
 
 #[async_trait]
-pub trait Ledger: Send + Sync {
+pub trait Ledger: Memory {
     /// The steady clock.
     fn now(&self) -> Timestamp;
 
@@ -86,6 +87,17 @@ pub struct Asking {
     pub redacted: String,
     /// Whether no secret stands elsewhere in that.
     pub is_sendable: bool,
+    pub why: String,
+    /// The values that "remember" would vouch for.
+    pub targets: Vec<String>,
+}
+
+impl Asking {
+    /// Only the ledger can tell that a call is a repeat.
+    pub fn why(&self, cause: Cause) -> String {
+        let repeat = if cause == Cause::Repeat { cause.explanation() } else { "" };
+        format!("{repeat} {}", self.why).trim().to_owned()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

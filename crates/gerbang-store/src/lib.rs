@@ -8,6 +8,7 @@ mod desk;
 mod error;
 mod history;
 mod ledger;
+mod memory;
 mod sqlite;
 mod vault;
 
@@ -15,14 +16,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use clock::{Clock, SystemClock};
-pub use desk::{Desk, Overview, Scope, Stuck, Waiting};
+pub use desk::{Desk, Overview, Remembered, Scope, Stuck, Waiting};
 pub use error::StoreError;
 use gerbang_core::digest::Digest;
 use gerbang_core::ledger::{Kept, Question};
-use gerbang_core::names::{Principal, ServerName};
+use gerbang_core::names::{CallId, Principal, ServerName};
+use gerbang_core::pins::{Review, Sighting};
 use gerbang_core::registry::Listing;
 pub use history::{CallRow, EventRow, Filter, History, Sample};
 pub use ledger::{Admission, Asking, Awaited, Durability, Ledger, Sealed, Settlement};
+pub use memory::Memory;
 pub use sqlite::{FORMAT_VERSION, Location, SqliteStore};
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -34,6 +37,10 @@ pub trait Store: Ledger {
     async fn save_listing(&self, owner: ListingOwner, listing: Listing) -> Result<()>;
 
     async fn listing(&self, owner: ListingOwner) -> Result<Option<Listing>>;
+
+    /// Compares what a server says with its pins, and keeps what differs for a person. It is pinned if it has none.
+    /// `id` names the change if this finds one.
+    async fn review(&self, sighting: Sighting, id: CallId) -> Result<Review>;
 
     /// Notes that this namespace keeps its log for `retain`, and deletes a batch of what has expired in any
     /// namespace. Returns whether there may be more.

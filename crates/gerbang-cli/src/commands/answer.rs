@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use gerbang_core::config::Needs;
-use gerbang_core::json::Object;
+use gerbang_core::json::{self, Object};
 use gerbang_core::ledger::{Question, Reply};
 use gerbang_core::names::CallId;
 use gerbang_core::outcome::{Outcome, Status};
-use gerbang_store::{Desk, Ledger, SqliteStore};
+use gerbang_store::{Desk, Ledger, Scope, SqliteStore};
 
-use super::{open_store, start_for_operator};
+use super::{open_store, pin, start_for_operator};
 use crate::args::{Global, Servers};
 use crate::error::{Error, Finish};
 use crate::output;
@@ -30,12 +30,26 @@ pub async fn give(
     call: CallId,
     reply: Reply,
 ) -> Result<Finish, Error> {
-    let is_approval = reply == Reply::Approve;
+    let is_approval = reply.approves();
     let (verb, status) = if is_approval { ("approve", "approved") } else { ("deny", "denied") };
+    if store.changes(Scope::Store).await?.iter().any(|(change, _)| change.id == call) {
+        let decided = if pin::may_decide(setup) { store.decide_change(call, is_approval).await? } else { None };
+        let why =
+            || Error::Failed(format!("cannot {verb} {call}: changed definitions are for the operator. Leave out --as"));
+        let record = Object::new().with("call", &call).with("status", status);
+        return output::report(global, &record, &format!("{} You {status} them.", decided.ok_or_else(why)?.summary()));
+    }
+    let remembers = reply == Reply::Remember;
     let waiting = store.questions(setup.scope()).await?;
     let answered = store.answer(call, reply, setup.answerer()).await?;
     let question = answered.map_err(|why| Error::Failed(format!("cannot {verb} call {call}: {why}")))?;
-    let wording = waiting.iter().find(|waiting| waiting.question.call == question.call).map(|it| &it.wording.redacted);
+    let asking = waiting.iter().find(|waiting| waiting.question.call == question.call).map(|it| &it.wording);
+    let wording = asking.map(|asking| &asking.redacted);
+    match asking.filter(|_| remembers).map(|asking| &asking.targets[..]) {
+        Some([]) => log::warn!("this question has no target to remember, so the call will be asked about again"),
+        Some(targets) if !global.json => log::warn!("remembered for `{}`: {}", question.tool, json::encode(targets)),
+        _ => {}
+    }
     let next = match (is_approval, question.runs_on_approval) {
         (true, true) => "It runs once, as soon as no other guard stops it. `gerbang status` lists it until then.",
         (true, false) => "It runs once: now if its caller still waits, or else when it is sent again.",
@@ -68,7 +82,7 @@ async fn run_unless_taken(global: &Global, question: Question) -> Result<Vec<Out
         }
     };
     tokio::time::sleep(GATEWAY_FIRST).await;
-    let (gateway, _) = start_for_operator(&setup)?;
+    let (gateway, _) = start_for_operator(&setup).await?;
     let outcomes = gateway.run_approved(question.principal).await;
     gateway.shut_down().await?;
     Ok(outcomes?)

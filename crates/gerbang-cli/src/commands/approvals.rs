@@ -7,16 +7,18 @@ use std::time::Duration;
 use gerbang_core::json::Object;
 use gerbang_core::ledger::Reply;
 use gerbang_core::names::CallId;
+use gerbang_core::pins::Change;
 use gerbang_core::text::visible;
 use gerbang_core::time::spell;
 use gerbang_store::{Awaited, Desk, Ledger, SqliteStore, Waiting};
 use tokio::time::sleep;
 
 use super::answer::give;
-use super::{open_store, stated};
+use super::{open_store, pin, stated};
 use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::keyboard::Keyboard;
+use crate::setup::Setup;
 use crate::{output, when};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -27,8 +29,10 @@ pub async fn list(global: &Global, reveal: bool) -> Result<Finish, Error> {
     let (store, setup) = open_store(global).await?;
     let questions = store.questions(setup.scope()).await?;
     questions.iter().try_for_each(|waiting| print(waiting, &store, global, reveal))?;
+    let changes = waiting_changes(&store, &setup).await?;
+    changes.iter().try_for_each(|(change, namespace)| pin::print(change, namespace, global))?;
     if !global.json {
-        output::text(match questions.len() {
+        output::text(match questions.len() + changes.len() {
             0 => "No call waits for a person.",
             _ => "Answer with `gerbang approve ID` or `gerbang deny ID --reason TEXT`.",
         })?;
@@ -46,19 +50,29 @@ pub async fn watch(global: &Global, reveal: bool) -> Result<Finish, Error> {
     }
     loop {
         let questions = store.questions(setup.scope()).await?;
-        seen = questions.iter().map(|waiting| waiting.question.call).filter(|call| seen.contains(call)).collect();
+        let changes = waiting_changes(&store, &setup).await?;
+        let open =
+            questions.iter().map(|waiting| waiting.question.call).chain(changes.iter().map(|(change, _)| change.id));
+        seen = open.filter(|call| seen.contains(call)).collect();
         let is_ours = |waiting: &&Waiting| global.json || waiting.question.check_approver(&setup.answerer()).is_ok();
-        let Some(waiting) = questions.iter().filter(is_ours).find(|waiting| seen.insert(waiting.question.call)) else {
-            sleep(POLL).await;
-            continue;
-        };
-        keyboard.iter_mut().for_each(Keyboard::discard_typed_ahead);
-        print(waiting, &store, global, reveal)?;
+        let mut changes = changes.iter().filter(|_| global.json || pin::may_decide(&setup));
+        let (call, may_remember, is_question) =
+            if let Some(waiting) = questions.iter().filter(is_ours).find(|it| seen.insert(it.question.call)) {
+                keyboard.iter_mut().for_each(Keyboard::discard_typed_ahead);
+                print(waiting, &store, global, reveal)?;
+                (waiting.question.call, !waiting.wording.targets.is_empty(), true)
+            } else if let Some((change, namespace)) = changes.find(|(change, _)| seen.insert(change.id)) {
+                keyboard.iter_mut().for_each(Keyboard::discard_typed_ahead);
+                pin::print(change, namespace, global)?;
+                (change.id, false, false)
+            } else {
+                sleep(POLL).await;
+                continue;
+            };
         let Some(keyboard) = &mut keyboard else { continue };
-        let call = waiting.question.call;
         let choice = tokio::select! {
-            choice = choose(keyboard) => choice?,
-            () = until_decided(&store, call) => {
+            choice = choose(keyboard, may_remember) => choice?,
+            () = until_decided(&store, call), if is_question => {
                 output::text("It was answered elsewhere, or has expired.\n")?;
                 sleep(TAKING_NOTICE).await;
                 continue;
@@ -82,13 +96,21 @@ enum Choice {
     Quit,
 }
 
-async fn choose(keyboard: &mut Keyboard) -> Result<Choice, Error> {
+async fn waiting_changes(store: &SqliteStore, setup: &Setup) -> Result<Vec<(Change, String)>, Error> {
+    Ok(store.changes(setup.scope()).await?.into_iter().filter(|(change, _)| !change.is_denied).collect())
+}
+
+async fn choose(keyboard: &mut Keyboard, may_remember: bool) -> Result<Choice, Error> {
+    let remember = if may_remember { " r to approve and remember," } else { "" };
     loop {
-        output::text("Type y to approve, n to deny (or: n REASON), s to skip or q to quit, then Enter.")?;
+        output::text(&format!(
+            "Type y to approve,{remember} n to deny (or: n REASON), s to skip or q to quit, then Enter."
+        ))?;
         let Some(line) = keyboard.line().await else { return Ok(Choice::Quit) };
         let (word, rest) = line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
         return Ok(match (word.trim_end_matches([',', ':']).to_lowercase().as_str(), rest) {
             ("y" | "yes" | "approve", "") => Choice::Reply(Reply::Approve),
+            ("r" | "remember", "") if may_remember => Choice::Reply(Reply::Remember),
             ("n" | "no" | "deny", reason) => Choice::Reply(Reply::Deny(stated(Some(reason)))),
             ("s" | "skip", "") => Choice::Skip,
             ("q" | "quit", "") => Choice::Quit,
@@ -106,13 +128,15 @@ async fn until_decided(store: &SqliteStore, call: CallId) {
 fn print(waiting: &Waiting, store: &SqliteStore, global: &Global, reveal: bool) -> Result<(), Error> {
     let Waiting { question, wording, kept, namespace } = waiting;
     let (text, left) = (if reveal { &wording.whole } else { &wording.redacted }, question.until.since(store.now()));
-    let (time, why) = (when::of(question.call), question.cause.explanation());
+    let (time, why) = (when::of(question.call), wording.why(question.cause));
     if global.json {
         let redacted = gerbang_core::redact::by_name(&kept.arguments.json, &mut Vec::new());
         let record = Object::new()
             .with("call", &question.call)
             .with("question", text)
-            .with("why", why)
+            .with("kind", "call")
+            .with("why", &why)
+            .with("targets", &wording.targets)
             .with("time", &time)
             .with("expires", &store.wall().plus(left).to_string())
             .with("principal", &question.principal)
@@ -135,7 +159,8 @@ fn print(waiting: &Waiting, store: &SqliteStore, global: &Global, reveal: bool) 
             question.server
         ),
         format!("  {text}"),
-        format!("  Asked because {why}. Approver: {}. Expires in {left}.{hidden}", question.approver),
+        format!("  {why}"),
+        format!("  Approver: {}. Expires in {left}.{hidden}", question.approver),
         String::new(),
     ];
     lines.iter().try_for_each(|line| output::text(&visible(line)))

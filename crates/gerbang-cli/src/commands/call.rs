@@ -18,7 +18,7 @@ use crate::setup::Setup;
 pub async fn call(setup: Setup, tool: &str, arguments: &str, global: &Global) -> Result<Finish, Error> {
     let params = Object::new().with("name", tool).with("arguments", &read_arguments(arguments)?);
     let stop = on_signal();
-    let (gateway, client) = start_for_operator(&setup)?;
+    let (gateway, client) = start_for_operator(&setup).await?;
     let caller = Caller::detached(client);
     // Unlike a client, a command cannot be told of a server that joins later.
     let reply = match stop.run_until_cancelled(gateway.survey(caller.client())).await {

@@ -4,23 +4,24 @@ use std::net::SocketAddr;
 
 use gerbang::internal::Clients;
 use gerbang_core::call::Origin;
-use gerbang_core::config::{Limits, Profile};
+use gerbang_core::config::{Limits, Profile, Trifecta};
+use gerbang_core::flow::Legs;
 use gerbang_core::json::Object;
 use gerbang_mcp::downstream::{Access, HttpOptions, serve_http, serve_stdio};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::start_gateway;
+use super::{start_gateway, survey};
 use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::setup::Setup;
 use crate::{conversation, output, stdio};
 
 pub async fn run(setup: Setup) -> Result<Finish, Error> {
+    check_legs(&setup).await?;
     let stop = on_signal();
-    let gateway =
-        start_gateway(&setup, Clients::One { conversation: conversation::of_parent()?, origin: Origin::Model })?;
+    let gateway = start_gateway(&setup, conversation::of_parent(Origin::Model)?).await?;
     gateway.keep_running_approved();
     announce_profile(&setup);
     let limits = setup.config.limits;
@@ -31,7 +32,9 @@ pub async fn run(setup: Setup) -> Result<Finish, Error> {
     Ok(Finish::Success)
 }
 
-pub async fn serve(setup: Setup, listen: Option<SocketAddr>, global: &Global) -> Result<Finish, Error> {
+pub async fn serve(mut setup: Setup, listen: Option<SocketAddr>, global: &Global) -> Result<Finish, Error> {
+    // Where the gateway runs says nothing about its clients.
+    setup.config.surroundings.project = None;
     let address = listen.unwrap_or(setup.config.serve.listen);
     let access = Access::new(&setup.config, setup.principal.clone());
     if !access.needs_keys() && !address.ip().is_loopback() {
@@ -43,11 +46,12 @@ pub async fn serve(setup: Setup, listen: Option<SocketAddr>, global: &Global) ->
             "principals have keys, so each request's key chooses its principal. Leave out --as".into(),
         ));
     }
+    check_legs(&setup).await?;
     let stop = on_signal();
     let unusable = |error| Error::Failed(format!("cannot listen on {address}: {error}. Choose another with --listen"));
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     let url = format!("http://{}/mcp", listener.local_addr().map_err(unusable)?);
-    let gateway = start_gateway(&setup, Clients::Many)?;
+    let gateway = start_gateway(&setup, Clients::Many).await?;
     log::info!("listening on {url}");
     gateway.keep_running_approved();
     announce_profile(&setup);
@@ -64,6 +68,18 @@ pub async fn serve(setup: Setup, listen: Option<SocketAddr>, global: &Global) ->
     .await;
     gateway.shut_down().await?;
     Ok(Finish::Success)
+}
+
+async fn check_legs(setup: &Setup) -> Result<(), Error> {
+    if setup.config.flow.trifecta != Trifecta::Forbid || setup.config.profile == Profile::Observe {
+        return Ok(());
+    }
+    let registry = survey(setup).await?.registry;
+    let (legs, fix) = (Legs::of(&registry), "`gerbang check` names the fewest tools to leave out");
+    if legs.are_all_there() {
+        return Err(Error::Failed(format!("`flow.trifecta` is `forbid`, and the tools on offer give {legs}. {fix}")));
+    }
+    Ok(())
 }
 
 fn announce_profile(setup: &Setup) {

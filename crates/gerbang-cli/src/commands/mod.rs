@@ -6,6 +6,8 @@ mod call;
 mod gateway;
 mod log;
 mod pause;
+mod pin;
+mod remembered;
 mod replay;
 mod resolve;
 mod show;
@@ -16,12 +18,12 @@ mod trust;
 
 use std::sync::Arc;
 
-use gerbang::internal::{Clients, Gateway, Recording};
+use gerbang::internal::{Clients, Gateway, Recording, Survey};
 use gerbang_core::call::Origin;
 use gerbang_core::config::{Config, Needs};
 use gerbang_core::ledger::Reply;
 use gerbang_mcp::{Client, Hello};
-use gerbang_store::{Filter, Ledger, SqliteStore, SystemClock};
+use gerbang_store::{Desk, Filter, Ledger, SqliteStore, SystemClock};
 
 use crate::args::{self, Cli, Command, Global, Servers};
 use crate::conversation;
@@ -46,7 +48,11 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
         Command::Status => status::status(&global).await,
         Command::Approvals { watch: true, reveal } => approvals::watch(&global, *reveal).await,
         Command::Approvals { reveal, .. } => approvals::list(&global, *reveal).await,
-        Command::Approve { id } => answer::answer(&global, *id, Reply::Approve).await,
+        Command::Approve { id, remember: true } => answer::answer(&global, *id, Reply::Remember).await,
+        Command::Approve { id, .. } => answer::answer(&global, *id, Reply::Approve).await,
+        Command::Remembered => remembered::list(&global).await,
+        Command::Forget { value, tool, .. } => remembered::forget(&global, value.clone(), tool.clone()).await,
+        Command::Pin { yes, export, servers } => pin::pin(&global, servers, *yes, export.as_deref()).await,
         Command::Deny { id, reason } => answer::answer(&global, *id, Reply::Deny(stated(reason.as_deref()))).await,
         Command::Resolve { id, ran, .. } => resolve::resolve(&global, *id, *ran).await,
         Command::Pause { tool, reason } => {
@@ -57,16 +63,26 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
     }
 }
 
-fn start_gateway(setup: &Setup, clients: Clients) -> Result<Arc<Gateway>, Error> {
+async fn start_gateway(setup: &Setup, clients: Clients) -> Result<Arc<Gateway>, Error> {
     let store = Arc::new(SqliteStore::open(setup.location.clone(), Arc::new(SystemClock))?);
+    if let Some(file) = &setup.config.pins {
+        store.import_pins(setup.config.servers.keys().cloned().collect(), pin::read(file)?).await?;
+    }
     Ok(Gateway::new(setup.config.clone(), store, clients))
 }
 
 /// A gateway whose one client is the person at the terminal.
-fn start_for_operator(setup: &Setup) -> Result<(Arc<Gateway>, Client), Error> {
-    let gateway =
-        start_gateway(setup, Clients::One { conversation: conversation::of_parent()?, origin: Origin::User })?;
+async fn start_for_operator(setup: &Setup) -> Result<(Arc<Gateway>, Client), Error> {
+    let gateway = start_gateway(setup, conversation::of_parent(Origin::User)?).await?;
     Ok((gateway, Client { principal: setup.principal.clone(), hello: Arc::new(Hello::plain()), peer: None }))
+}
+
+/// Starts the servers, learns their tools, and ends them.
+async fn survey(setup: &Setup) -> Result<Survey, Error> {
+    let (gateway, client) = start_for_operator(setup).await?;
+    let survey = gateway.survey(&client).await;
+    gateway.shut_down().await?;
+    Ok(survey?)
 }
 
 /// The store, for a command that starts no server.

@@ -72,6 +72,10 @@ fn explain(row: &CallRow, events: &[EventRow], nearby: &[EventRow]) -> Vec<(&'st
     facts
         .extend(detail.would.iter().map(|would| ("would be", format!("{}, under the standard profile", would.status))));
     facts.extend(detail.refusal.iter().chain(&detail.would).flat_map(reasons));
+    // Those that decided are in the refusal.
+    let decided = detail.gate.filter(|_| detail.refusal.is_some() || detail.would.is_some());
+    let others = detail.reasons.iter().filter(|reason| Some(reason.gate) != decided);
+    facts.extend(others.map(|reason| ("guard", format!("{} ({}): {}", reason.rule, reason.gate, reason.fact))));
     facts.extend(detail.gate.map(|gate| ("gate", gate.to_string())));
     let undelivered = if detail.undelivered { ", whose result had not been delivered" } else { "" };
     facts.extend(detail.duplicate_of.map(|call| ("duplicate of", format!("call {call}{undelivered}"))));

@@ -24,6 +24,10 @@ pub async fn status(global: &Global) -> Result<Finish, Error> {
         let text = format!("call {call} of `{tool}` waits for a person. `gerbang approvals` shows it");
         items.push(("question", Object::new().with("call", &call).with("tool", &tool), text));
     }
+    for (change, _) in store.changes(setup.scope()).await? {
+        let record = Object::new().with("call", &change.id).with("name", &change.server);
+        items.push(("pin", record, format!("{} `gerbang pin` shows them", change.summary())));
+    }
     for claim in unknown {
         let (call, tool, time) = (claim.call, claim.tool, when::local(&when::of(claim.call)));
         let text = format!("`{tool}` at {time}. Find out, then `gerbang resolve {call} --ran` or `--not-run`");

@@ -9,17 +9,14 @@ use gerbang_core::registry::Tool;
 use gerbang_core::text::clip;
 use gerbang_core::time::spell;
 
-use super::start_for_operator;
+use super::survey;
 use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::output;
 use crate::setup::Setup;
 
 pub async fn tools(setup: Setup, global: &Global) -> Result<Finish, Error> {
-    let (gateway, client) = start_for_operator(&setup)?;
-    let survey = gateway.survey(&client).await;
-    gateway.shut_down().await?;
-    let survey = survey?;
+    let survey = survey(&setup).await?;
     let tools: Vec<&Tool> = survey.registry.tools().map(|tool| &**tool).collect();
     if global.json {
         tools.iter().try_for_each(|tool| output::json(&record(tool)))?;
@@ -50,11 +47,12 @@ pub async fn tools(setup: Setup, global: &Global) -> Result<Finish, Error> {
 
 /// The definition that clients get, and what Gerbang adds to it.
 fn record(tool: &Tool) -> Object {
-    tool.definition
+    tool.shown()
         .clone()
         .with("server", &tool.server)
         .with("upstream_name", &tool.upstream)
         .with("labels", &tool.labels)
+        .with("pin", &tool.standing)
         .with("gate", &tool.gate())
         .with("preset", &tool.preset.map(|preset| &preset.name))
         .with("timeout", &spell(tool.settings.timeout()))

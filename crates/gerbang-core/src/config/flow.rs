@@ -84,7 +84,9 @@ impl TryFrom<OneOrMore<Scalar>> for Known {
             match entry {
                 "" => return Err("an entry of `known` is empty. Leave it out".into()),
                 _ if entry.starts_with("~/") => return Err("`~` is not expanded. Write ${HOME}".into()),
-                _ if entry.contains('*') => return Err(format!("`known` takes no wildcards. List what `{entry}` stands for")),
+                _ if entry.contains('*') => {
+                    return Err(format!("`known` takes no wildcards. List what `{entry}` stands for"));
+                }
                 _ if Path::new(entry).has_root() || matches!(entry.split('/').next(), Some("." | "..")) => {
                     known.folders.push(entry.into());
                 }

@@ -77,7 +77,11 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
 }
 
 /// A principal's fields are sent to tools, so they must not be left unexpanded.
-fn expand_all_but_keys(principals: &mut Spanned<DeValue<'_>>, needs: Needs, environment: Environment<'_>) -> Result<(), Located> {
+fn expand_all_but_keys(
+    principals: &mut Spanned<DeValue<'_>>,
+    needs: Needs,
+    environment: Environment<'_>,
+) -> Result<(), Located> {
     let DeValue::Table(principals) = principals.get_mut() else { return Ok(()) };
     for (_, principal) in principals.iter_mut().filter(|_| needs >= Needs::Servers) {
         let DeValue::Table(principal) = principal.get_mut() else { continue };
@@ -92,7 +96,9 @@ fn check_rules(config: &Config) -> Result<(), String> {
     let servers: Vec<_> = config.servers.keys().map(|name| name.as_str()).collect();
     let mut named = config.rules.iter().filter_map(|rule| rule.server()).filter(|_| !servers.is_empty());
     let unknown = named.find(|server| !servers.contains(&server.as_str()));
-    unknown.map_or(Ok(()), |server| Err(format!("a rule has an {}", nearest::unknown("server", server.as_str(), &servers))))
+    unknown.map_or(Ok(()), |server| {
+        Err(format!("a rule has an {}", nearest::unknown("server", server.as_str(), &servers)))
+    })
 }
 
 /// A question for a role that nobody has could never be answered.

@@ -172,8 +172,8 @@ impl TryFrom<ServerTable> for ServerConfig {
                 output: table.output,
                 data: table.data,
                 outbound: table.outbound,
- wrap: table.wrap,
- pin: table.pin,
+                wrap: table.wrap,
+                pin: table.pin,
                 ..plain.defaults
             },
             tools: table.tools,

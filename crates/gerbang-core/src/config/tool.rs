@@ -97,7 +97,7 @@ impl ToolTables {
         self.0.insert(0, ("*".to_owned().into(), ToolSettings::default()));
         for (_, settings) in &mut self.0 {
             (settings.breaker, settings.fallback) = (BreakerSettings::off(), None);
- settings.describe.clear();
+            settings.describe.clear();
         }
     }
 
@@ -187,11 +187,17 @@ impl ToolSettings {
             cost: closer.cost.or(self.cost),
             polling: closer.polling.or(self.polling),
             max_repeats: closer.max_repeats.or(self.max_repeats),
-bind: self.bind, roles: closer.roles.clone().or(self.roles), wrap: closer.wrap.or(self.wrap),
-targets: closer.targets.clone().or(self.targets), paths: closer.paths.clone().or(self.paths),
-vouches: closer.vouches.clone().or(self.vouches), when_exposed: closer.when_exposed.or(self.when_exposed),
-follow_links: closer.follow_links.or(self.follow_links), describe: self.describe, pin: closer.pin.or(self.pin),
-warnings: closer.warnings.or(self.warnings),
+            bind: self.bind,
+            roles: closer.roles.clone().or(self.roles),
+            wrap: closer.wrap.or(self.wrap),
+            targets: closer.targets.clone().or(self.targets),
+            paths: closer.paths.clone().or(self.paths),
+            vouches: closer.vouches.clone().or(self.vouches),
+            when_exposed: closer.when_exposed.or(self.when_exposed),
+            follow_links: closer.follow_links.or(self.follow_links),
+            describe: self.describe,
+            pin: closer.pin.or(self.pin),
+            warnings: closer.warnings.or(self.warnings),
         }
     }
 }

@@ -50,7 +50,8 @@ impl Grounds {
         // Moving a folder would move the files in it.
         let holds_own = own.iter().any(|file| file.starts_with(&lower));
         let covers = |folder: &PathBuf| {
-            path.strip_prefix(folder).is_ok_and(|rest| rest.components().all(is_ordinary) && (!holds_own || path == folder))
+            path.strip_prefix(folder)
+                .is_ok_and(|rest| rest.components().all(is_ordinary) && (!holds_own || path == folder))
         };
         if self.folders.iter().any(covers) { Place::Covered } else { Place::Elsewhere }
     }
@@ -58,7 +59,8 @@ impl Grounds {
 
 fn is_ordinary(part: Component<'_>) -> bool {
     let name = part.as_os_str().to_string_lossy().to_lowercase();
-    let is_special = (name.starts_with('.') && !HARMLESS.contains(&name.as_str())) || NEVER_COVERED.contains(&name.as_str());
+    let is_special =
+        (name.starts_with('.') && !HARMLESS.contains(&name.as_str())) || NEVER_COVERED.contains(&name.as_str());
     // Some file systems ignore invisible characters in a name.
     !is_special && !name.ends_with(".git") && crate::text::visible(&name) == name
 }

@@ -15,7 +15,8 @@ pub struct Legs<'a> {
 
 impl<'a> Legs<'a> {
     pub fn of(registry: &'a Registry) -> Self {
-        let with = |has: fn(&Tool) -> bool| registry.tools().filter(|tool| tool.gate() != Gate::Deny && has(tool)).collect();
+        let with =
+            |has: fn(&Tool) -> bool| registry.tools().filter(|tool| tool.gate() != Gate::Deny && has(tool)).collect();
         Self {
             untrusted: with(|tool| tool.labels.is_untrusted()),
             private: with(|tool| tool.labels.data.value >= Data::Private),

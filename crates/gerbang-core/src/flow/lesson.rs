@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::{Who, Witness, texts};
-use crate::json::{self, Object};
+use crate::json::{self, Object, RawValue};
 use crate::labels::Data;
 use crate::links;
 use crate::outcome::text_of;
@@ -27,8 +27,8 @@ pub struct Lesson {
     pub written: Vec<String>,
     /// It wrote more than can be noted, so no later result vouches for anything.
     pub wrote_too_much: bool,
-    /// Whether `written` holds for the principal's other conversations too.
-    pub is_written_for_all: bool,
+    /// Those of them that an injection may have planted for the principal's later conversations.
+    pub planted: Vec<String>,
     pub vouched: Vec<String>,
     pub links: Vec<String>,
     pub request: Option<String>,
@@ -43,7 +43,7 @@ impl Lesson {
             read: Vec::new(),
             written: Vec::new(),
             wrote_too_much: false,
-            is_written_for_all: false,
+            planted: Vec::new(),
             vouched: Vec::new(),
             links: Vec::new(),
             request: None,
@@ -71,6 +71,20 @@ impl Lesson {
         self.written = written.into_iter().filter(|_| !self.wrote_too_much).collect();
     }
 
+    /// Marks what was written as planted, but for vouched values, and short ones that honest lookups also return.
+    pub fn suspect_all_but(&mut self, vouched: &[String]) {
+        let vouched: HashSet<_> = vouched.iter().map(|value| written_key(value)).collect();
+        let is_suspect = |key: &&String| (key.len() >= 12 || key.contains(['@', '.'])) && !vouched.contains(*key);
+        self.planted = self.written.iter().filter(is_suspect).cloned().collect();
+    }
+
+    /// Notes the URLs in a read's arguments, which a server may show again later.
+    pub fn send(&mut self, arguments: &RawValue) {
+        if has_url(arguments) {
+            self.write(&json::parse(arguments, DEEPEST_RESULT).unwrap_or_default(), false);
+        }
+    }
+
     /// Notes the values in the fields that the tool vouches for.
     pub fn look_up(&mut self, tool: &Tool, result: &Object) {
         let Some(data) = data_of(result) else { return };
@@ -82,17 +96,20 @@ impl Lesson {
     }
 
     /// Notes the URLs in a result, but for those that only echo the call's own arguments.
-    pub fn read_links(&mut self, result: &Object, arguments: &Value) {
-        let has_url = |(_, field): (&str, &json::RawValue)| ["://", ":\\/"].iter().any(|it| field.get().contains(it));
-        if !result.iter().any(has_url) {
+    pub fn read_links(&mut self, result: &Object, arguments: &RawValue) {
+        if !result.iter().any(|(_, field)| has_url(field)) {
             return;
         }
+        let Ok(arguments) = &json::parse(arguments, DEEPEST_RESULT) else { return };
         let mut own = Self::new(self.who.clone());
         own.write(arguments, true);
         let echoes: HashSet<_> = own.written.into_iter().collect();
         let mut seen = HashSet::new();
-        for text in json::parse(&result.to_json(), DEEPEST_RESULT).iter().flat_map(texts).filter(|_| !own.wrote_too_much) {
-            let urls = links::urls(&text).filter(|url| url.len() <= LONGEST_VALUE && !echoes.contains(&written_key(url)));
+        // Text that is itself JSON may hold its URLs escaped.
+        let readings = [json::parse(&result.to_json(), DEEPEST_RESULT).ok(), data_of(result)];
+        for text in readings.iter().flatten().flat_map(texts).filter(|_| !own.wrote_too_much) {
+            let urls =
+                links::urls(&text).filter(|url| url.len() <= LONGEST_VALUE && !echoes.contains(&written_key(url)));
             let room = MOST_LINKS - self.links.len();
             self.links.extend(urls.filter(|url| seen.insert(url.to_string())).take(room).map(String::from));
         }
@@ -112,4 +129,9 @@ pub fn written_key(value: &str) -> String {
     let value = percent_encoding::percent_decode_str(value.trim()).decode_utf8_lossy().to_lowercase();
     let bare = ["https://", "http://", "mailto:"].iter().find_map(|scheme| value.strip_prefix(scheme));
     bare.unwrap_or(&value).trim_end_matches('/').to_owned()
+}
+
+fn has_url(json: &RawValue) -> bool {
+    let text = json.get().as_bytes();
+    memchr::memchr_iter(b'/', text).any(|slash| text[..slash].iter().rev().find(|byte| **byte != b'\\') == Some(&b':'))
 }

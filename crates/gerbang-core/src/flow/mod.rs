@@ -9,7 +9,7 @@ mod vouch;
 
 use std::time::Duration;
 
-pub use folders::{Place, Grounds};
+pub use folders::{Grounds, Place};
 pub use legs::Legs;
 pub use lesson::{Lesson, data_of, written_key};
 use serde::{Deserialize, Serialize};
@@ -53,17 +53,33 @@ pub struct Read {
     pub secret: Option<Witness>,
 }
 
-/// The call that raised a label.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    Call(CallId),
+    /// It was listed, and nobody has accepted it.
+    Definition,
+    /// The server spoke outside any call.
+    Server,
+}
+
+/// What raised a label.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Witness {
-    pub call: CallId,
+    pub via: Via,
     pub server: ServerName,
     pub tool: ToolName,
 }
 
+impl State {
+    pub fn hash_of(request: &str) -> String {
+        crate::digest::hex(&crate::digest::Digest::of([request]).0[..8])
+    }
+}
+
 impl Witness {
-    pub fn new(call: CallId, tool: &Tool) -> Self {
-        Self { call, server: tool.server.clone(), tool: tool.name.clone() }
+    pub fn new(via: Via, tool: &Tool) -> Self {
+        Self { via, server: tool.server.clone(), tool: tool.name.clone() }
     }
 
     fn is_of(&self, server: &ServerName, tool: &ToolName) -> bool {
@@ -73,7 +89,12 @@ impl Witness {
 
 impl std::fmt::Display for Witness {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "`{}` (call {})", self.tool, self.call)
+        let Self { via, server, tool } = self;
+        match via {
+            Via::Call(call) => write!(f, "`{tool}` (call {call})"),
+            Via::Definition => write!(f, "the definition of `{tool}`, which was new on server {server}"),
+            Via::Server => write!(f, "a request that server {server} made of the client"),
+        }
     }
 }
 
@@ -110,7 +131,9 @@ impl Read {
     }
 
     fn lacks_private(&self, from: &Witness, data: Data) -> bool {
-        data >= Data::Private && self.private.len() < 2 && !self.private.iter().any(|it| it.is_of(&from.server, &from.tool))
+        data >= Data::Private
+            && self.private.len() < 2
+            && !self.private.iter().any(|it| it.is_of(&from.server, &from.tool))
     }
 
     fn private_besides(&self, tool: &Tool) -> Option<&Witness> {

@@ -51,7 +51,10 @@ pub fn given(tool: &Tool, arguments: &Value, with_others: bool) -> Vec<Given> {
         }
         for key in keys(value).into_iter().chain([argument.as_str()]) {
             // A key such as `user.name` is a name, and one with a path or a scheme is not.
-            links_in(key).into_iter().filter(|link| link.contains(['/', ':', '@'])).for_each(|link| add(link, Role::Link, false));
+            links_in(key)
+                .into_iter()
+                .filter(|link| link.contains(['/', ':', '@']))
+                .for_each(|link| add(link, Role::Link, false));
         }
     }
     all
@@ -67,7 +70,12 @@ fn leaves(value: &Value) -> Vec<&Value> {
 }
 
 fn keys(value: &Value) -> Vec<&str> {
-    descend(value).into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys()).map(String::as_str).collect()
+    descend(value)
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|fields| fields.keys())
+        .map(String::as_str)
+        .collect()
 }
 
 fn descend(value: &Value) -> Vec<&Value> {

@@ -13,12 +13,21 @@ const MOST_NAMED: usize = 5;
 
 /// Whether the call has to be vouched for at all.
 pub fn is_in_question(tool: &Tool, read: &Read, profile: Profile) -> bool {
-    let could_leak = || tool.labels.outbound.value && (profile == Profile::Strict || read.private_besides(tool).is_some());
-    read.is_exposed(profile) && tool.settings.when_exposed != Some(WhenExposed::Allow) && (!tool.labels.is_read() || could_leak())
+    let could_leak =
+        || tool.labels.outbound.value && (profile == Profile::Strict || read.private_besides(tool).is_some());
+    read.is_exposed(profile)
+        && tool.settings.when_exposed != Some(WhenExposed::Allow)
+        && (!tool.labels.is_read() || could_leak())
 }
 
 /// For a call that is in question: why it cannot run unasked, and the values that nobody vouches for.
-pub fn verdict(tool: &Tool, read: &Read, given: &[Given], vouchers: &Vouchers<'_>, config: &Config) -> Option<(Reason, Vec<Given>)> {
+pub fn verdict(
+    tool: &Tool,
+    read: &Read,
+    given: &[Given],
+    vouchers: &Vouchers<'_>,
+    config: &Config,
+) -> Option<(Reason, Vec<Given>)> {
     let is_outbound = tool.labels.outbound.value;
     let secret = read.secret.as_ref().filter(|_| is_outbound);
     let follows = is_outbound && tool.labels.is_read() && tool.settings.follow_links == Some(true) && secret.is_none();
@@ -34,8 +43,12 @@ pub fn verdict(tool: &Tool, read: &Read, given: &[Given], vouchers: &Vouchers<'_
     }];
     let mut advice = Vec::new();
     match (secret, read.private_besides(tool).or(read.private.first()).filter(|_| is_outbound)) {
-        (Some(witness), _) => facts.push(format!("It holds secret data from {witness}, and this call leaves for a third party.")),
-        (None, Some(witness)) => facts.push(format!("It holds private data from {witness}, and this call leaves for a third party.")),
+        (Some(witness), _) => {
+            facts.push(format!("It holds secret data from {witness}, and this call leaves for a third party."))
+        }
+        (None, Some(witness)) => {
+            facts.push(format!("It holds private data from {witness}, and this call leaves for a third party."))
+        }
         (None, None) => {}
     }
     if tool.settings.targets().is_empty() {

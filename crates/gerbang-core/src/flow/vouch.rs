@@ -74,8 +74,10 @@ fn stands_in(request: &str, value: &str) -> bool {
     let is_edge = |next: Option<char>| next.is_none_or(char::is_whitespace);
     let is_whole = |start: usize| {
         let (before, after) = (&request[..start], &request[start + value.len()..]);
-        is_edge(before.chars().rev().find(|c| !OPENING.contains(*c))) && is_edge(after.chars().find(|c| !CLOSING.contains(*c)))
+        is_edge(before.chars().rev().find(|c| !OPENING.contains(*c)))
+            && is_edge(after.chars().find(|c| !CLOSING.contains(*c)))
     };
     // Punctuation alone is no value: `.` and `..` end sentences, and name folders.
-    value.contains(char::is_alphanumeric) && memchr::memmem::find_iter(request.as_bytes(), value).take(MOST_PLACES).any(is_whole)
+    value.contains(char::is_alphanumeric)
+        && memchr::memmem::find_iter(request.as_bytes(), value).take(MOST_PLACES).any(is_whole)
 }

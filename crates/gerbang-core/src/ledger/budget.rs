@@ -74,7 +74,12 @@ impl Charge {
 
     /// One of the `times` of a plan's step.
     pub fn of_step(call: &Call, step: usize, times: u32) -> Self {
-        let meter = format!("{STEP_METER}{} for {} in {}", step + 1, json::encode(&call.principal), json::encode(&call.conversation));
+        let meter = format!(
+            "{STEP_METER}{} for {} in {}",
+            step + 1,
+            json::encode(&call.principal),
+            json::encode(&call.conversation)
+        );
         let max = Amount(i64::from(times) * Amount::ONE.0);
         Self { meter, amount: Amount::ONE, max, per: crate::flow::KEPT_FOR, rule: "plan".into(), unit: String::new() }
     }

@@ -40,7 +40,9 @@ impl Pinned {
     pub fn describe(&self, server: &ServerName) -> Option<Change> {
         let (id, latest, mut seen) = (self.change?, self.latest(None), HashSet::new());
         let pending = self.pending.iter().filter(|pin| seen.insert(pin.identity()));
-        let diff = |pin: &super::Pin| Diff::of(&pin.subject, latest.get(&pin.subject).map(|old| &old.definition), &pin.definition);
+        let diff = |pin: &super::Pin| {
+            Diff::of(&pin.subject, latest.get(&pin.subject).map(|old| &old.definition), &pin.definition)
+        };
         let mut diffs: Vec<_> = pending.map(diff).collect();
         diffs.sort_by_cached_key(|diff| Reverse(diff.weight()));
         Some(Change { id, server: server.clone(), is_denied: self.is_denied, diffs })
@@ -54,7 +56,8 @@ impl Change {
     }
 
     pub fn notice(&self) -> Notice {
-        let diffs: Vec<_> = self.diffs.iter().take(10).map(|diff| format!("{}: {}", diff.heading(), diff.lines.join(" "))).collect();
+        let diffs: Vec<_> =
+            self.diffs.iter().take(10).map(|diff| format!("{}: {}", diff.heading(), diff.lines.join(" "))).collect();
         let text = format!("{} `gerbang pin` shows them whole. {}", self.summary(), diffs.join(" | "));
         let tool = match self.diffs.first().map(|diff| &diff.subject) {
             Some(Subject::Tool(name)) => name.clone(),
@@ -82,7 +85,8 @@ impl Diff {
         let mut lines = Vec::new();
         if old_lines.len() + new_lines.len() <= MOST_COMPARED {
             for step in capture_diff_slices(Algorithm::Myers, &old_lines, &new_lines) {
-                let changes = step.iter_changes(&old_lines, &new_lines).filter(|change| change.tag() != ChangeTag::Equal);
+                let changes =
+                    step.iter_changes(&old_lines, &new_lines).filter(|change| change.tag() != ChangeTag::Equal);
                 lines.extend(changes.map(|change| format!("{} {}", change.tag(), change.value())));
             }
         } else {
@@ -99,17 +103,27 @@ impl Diff {
 
     /// Orders first, then changed labels, then the number of words that are new.
     fn weight(&self) -> (usize, bool, usize) {
-        let words = |sign| self.lines.iter().filter(move |line| line.starts_with(sign)).flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
+        let words = |sign| {
+            self.lines
+                .iter()
+                .filter(move |line| line.starts_with(sign))
+                .flat_map(|line| line.split(|c: char| !c.is_alphanumeric()))
+        };
         let old: HashSet<_> = words('-').collect();
         let relabels = !self.is_new && self.lines.iter().any(|line| line[2..].starts_with("annotations."));
-        (self.warnings.len(), relabels || self.subject == Subject::Name, words('+').filter(|word| !old.contains(word)).count())
+        (
+            self.warnings.len(),
+            relabels || self.subject == Subject::Name,
+            words('+').filter(|word| !old.contains(word)).count(),
+        )
     }
 }
 
 /// One line for each value, and for each line of a text.
 fn flatten(path: &str, value: &Value, lines: &mut Vec<String>) {
     let within = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
-    let line = |text: &str| visible(&if path.is_empty() { text.to_owned() } else { format!("{path}: {text}") }).into_owned();
+    let line =
+        |text: &str| visible(&if path.is_empty() { text.to_owned() } else { format!("{path}: {text}") }).into_owned();
     match value {
         Value::Null if path.is_empty() => {}
         Value::Object(fields) if !fields.is_empty() => {

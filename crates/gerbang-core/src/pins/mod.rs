@@ -73,7 +73,8 @@ impl Sighting {
     pub fn of_tools(server: &ServerName, config: &ServerConfig, principal: &Principal, listing: &Listing) -> Self {
         let mut seen = HashSet::new();
         let named = listing.tools.iter().filter_map(|tool| Some((tool.get::<ToolName>("name")?, tool)));
-        let is_pinned = |name: &ToolName| config.allows(name.as_str()) && config.settings_for(name.as_str()).pin != Some(false);
+        let is_pinned =
+            |name: &ToolName| config.allows(name.as_str()) && config.settings_for(name.as_str()).pin != Some(false);
         let tools = named.filter(|(name, _)| seen.insert(name.clone()) && is_pinned(name));
         let name = (Subject::Name, json::encode(&listing.name.as_ref().filter(|_| config.is_pinned())));
         let all = [name].into_iter().chain(tools.map(|(name, tool)| (Subject::Tool(name), tool.to_json())));
@@ -93,7 +94,8 @@ impl Sighting {
 
 impl Pin {
     fn new(subject: Subject, principal: Option<&Principal>, definition: Json) -> Self {
-        let canonical = json::parse(&definition, DEEPEST).map_or_else(|_| definition.get().into(), |it| json::canonical(&it));
+        let canonical =
+            json::parse(&definition, DEEPEST).map_or_else(|_| definition.get().into(), |it| json::canonical(&it));
         Self { subject, principal: principal.cloned(), digest: Digest::of([canonical]).to_string(), definition }
     }
 
@@ -130,7 +132,8 @@ impl Pinned {
 
     /// What was accepted for the same principal before is no longer.
     pub fn accept(&mut self) {
-        let replaced: HashSet<_> = self.pending.iter().flat_map(|pin| [(&pin.subject, &pin.principal), (&pin.subject, &None)]).collect();
+        let replaced: HashSet<_> =
+            self.pending.iter().flat_map(|pin| [(&pin.subject, &pin.principal), (&pin.subject, &None)]).collect();
         self.accepted.retain(|pin| !replaced.contains(&(&pin.subject, &pin.principal)));
         self.accepted.append(&mut self.pending);
         (self.change, self.is_denied) = (None, false);

@@ -41,7 +41,8 @@ pub(super) fn whole(config: &Config, registry: &Registry) -> Vec<String> {
     let unused = config.rules.iter().enumerate().filter(|(_, rule)| !registry.tools().any(|tool| rule.covers(tool)));
     let unused = unused.map(|(index, _)| format!("rule {} of [[rules]] matches no tool", index + 1));
     let describers = registry.tools().flat_map(|tool| tool.settings.describe.values().map(move |it| (tool, &it.tool)));
-    let unfit = describers.filter(|(_, other)| !registry.find(other.as_str()).is_some_and(|other| other.may_describe()));
+    let unfit =
+        describers.filter(|(_, other)| !registry.find(other.as_str()).is_some_and(|other| other.may_describe()));
     let unfit = unfit.map(|(tool, other)| {
         format!("{} is not used: `{other}` is not an ungated read that stays inside", tool.key("describe"))
     });

@@ -12,17 +12,17 @@ pub use naming::{Wanted, offered_names};
 use serde::{Deserialize, Serialize};
 pub use tool::Tool;
 
+use crate::authority::role_refusal;
 use crate::config::{Config, Profile, ServerConfig};
 use crate::gate::{CONFIRM_TOOL, Gate, confirm_definition};
 use crate::json::Object;
 use crate::names::{Principal, ServerName, ToolName};
-use crate::authority::role_refusal;
+use crate::nearest::nearest;
+use crate::outcome::{Refusal, Status};
 use crate::pins::{Review, Standing, Subject};
 use crate::plan::{self, PLAN_TOOL};
 use crate::presets::Preset;
 use crate::suspicion::{self, Suspicion};
-use crate::nearest::nearest;
-use crate::outcome::{Refusal, Status};
 
 /// A server's tool definitions, in the order it lists them.
 pub type Catalog = Arc<[Object]>;
@@ -111,7 +111,8 @@ impl Registry {
 
     /// What looks like an order in a tool's definition, or names another server's tool. It only warns.
     pub fn suspicions(&self, tool: &Tool) -> Vec<Suspicion> {
-        let definition = crate::json::parse(&tool.definition.to_json(), 512).ok().filter(|_| tool.settings.warnings != Some(false));
+        let definition =
+            crate::json::parse(&tool.definition.to_json(), 512).ok().filter(|_| tool.settings.warnings != Some(false));
         let texts: Vec<_> = definition.iter().flat_map(crate::flow::texts).collect();
         self.suspicions_in(&tool.server, &texts.iter().map(String::as_str).collect::<Vec<_>>())
     }

@@ -6,16 +6,16 @@ use serde_json::Value;
 
 use crate::config::{Config, Profile, ServerConfig, ToolSettings, tool_key};
 use crate::gate::Gate;
+use crate::json::tokens::{Kind, Tokens};
 use crate::json::{Object, RawValue};
 use crate::labels::{Data, Effect, Labels, Output};
 use crate::names::{ServerName, ToolName};
 use crate::outcome::{Refusal, Status};
-use crate::presets::Preset;
 use crate::pins::Standing;
 use crate::plan::{self, PLAN_TOOL};
-use crate::json::tokens::{Kind, Tokens};
-use crate::{authority, redact};
+use crate::presets::Preset;
 use crate::wall::{self, Checked, Fault, Problem, Wall};
+use crate::{authority, redact};
 
 pub struct Tool {
     /// The name it is offered under.
@@ -48,7 +48,8 @@ impl Tool {
         let must_exist = own_table.into_iter().flat_map(|(_, settings)| settings.args.keys().cloned()).collect();
         let configured = config.settings_for(upstream.as_str());
         let mut shipped = preset.map(|preset| preset.settings_for(upstream.as_str())).unwrap_or_default();
-        let labels = Labels::resolve(&configured, &shipped, &definition.get("annotations").unwrap_or_default(), whole.profile);
+        let labels =
+            Labels::resolve(&configured, &shipped, &definition.get("annotations").unwrap_or_default(), whole.profile);
         // The operator's own gate is the last word.
         shipped.overwrites.take_if(|_| configured.gate.is_some());
         let mut settings = shipped.overridden_by(&configured);
@@ -65,7 +66,7 @@ impl Tool {
             name: upstream.clone(),
             server: server.clone(),
             unbound,
- standing: Standing::Pinned,
+            standing: Standing::Pinned,
             labels,
             preset,
             allowed: config.allows(upstream.as_str()),
@@ -77,14 +78,34 @@ impl Tool {
     }
 
     /// Stands for a request such as `resources/read`, which goes through the pipeline as a read.
-    pub fn read(server: &ServerName, config: &ServerConfig, preset: Option<&'static Preset>, method: &str, whole: &Config) -> Self {
-        let ToolSettings { output, data, outbound, timeout, breaker, wrap, roles, targets, when_exposed, .. } = config.settings_for(method);
+    pub fn read(
+        server: &ServerName,
+        config: &ServerConfig,
+        preset: Option<&'static Preset>,
+        method: &str,
+        whole: &Config,
+    ) -> Self {
+        let ToolSettings { output, data, outbound, timeout, breaker, wrap, roles, targets, when_exposed, .. } =
+            config.settings_for(method);
         // Applications make these requests, and may repeat them as often as they like.
         let (effect, polling) = (Some(Effect::Read), Some(true));
- // Only the operator can know that such a request leaves for a third party.
- let outbound = outbound.or(Some(false));
+        // Only the operator can know that such a request leaves for a third party.
+        let outbound = outbound.or(Some(false));
         let ToolSettings { output: shipped, .. } = preset.map(|preset| preset.settings_for(method)).unwrap_or_default();
-        let settings = Arc::new(ToolSettings { effect, output, data, timeout, breaker, polling, wrap, roles, outbound, targets, when_exposed, ..Default::default() });
+        let settings = Arc::new(ToolSettings {
+            effect,
+            output,
+            data,
+            timeout,
+            breaker,
+            polling,
+            wrap,
+            roles,
+            outbound,
+            targets,
+            when_exposed,
+            ..Default::default()
+        });
         let shipped = ToolSettings { output: shipped, ..ToolSettings::default() };
         let nesting = whole.limits.nesting;
         Self {
@@ -93,8 +114,8 @@ impl Tool {
             upstream: ToolName::lossy(method),
             definition: Object::new(),
             labels: Labels::resolve(&settings, &shipped, &Object::new(), whole.profile),
- unbound: None,
- standing: Standing::Pinned,
+            unbound: None,
+            standing: Standing::Pinned,
             preset: None,
             allowed: true,
             wall: Wall::new(None, settings.clone(), Vec::new(), nesting),
@@ -106,7 +127,14 @@ impl Tool {
     pub fn for_plans(whole: &Config) -> Self {
         let gate = Some(if whole.flow.approve_plans { Gate::Ask } else { Gate::Allow });
         let (output, data) = (Some(Output::Trusted), Some(Data::Public));
-        let settings = ToolSettings { effect: Some(Effect::Read), output, data, outbound: Some(false), gate, ..Default::default() };
+        let settings = ToolSettings {
+            effect: Some(Effect::Read),
+            output,
+            data,
+            outbound: Some(false),
+            gate,
+            ..Default::default()
+        };
         let server = ServerConfig::built_in(settings);
         Self::new(&ServerName::lossy("gerbang"), &server, None, ToolName::lossy(PLAN_TOOL), plan::definition(), whole)
     }
@@ -232,6 +260,7 @@ impl Tool {
 /// Whether a schema names this argument anywhere, or names none at all.
 fn may_take(schema: &RawValue, name: &str) -> bool {
     let keys = || Tokens::new(schema.get()).filter(|token| token.kind == Kind::Key).filter_map(|key| key.decode());
-    let is_open = Object::parse(schema).is_ok_and(|it| it.raw("additionalProperties").is_some_and(|it| it.get() != "false"));
+    let is_open =
+        Object::parse(schema).is_ok_and(|it| it.raw("additionalProperties").is_some_and(|it| it.get() != "false"));
     is_open || keys().any(|key| key.eq_ignore_ascii_case(name)) || !keys().any(|key| key == "properties")
 }

@@ -14,7 +14,7 @@ pub fn tool(schema: &Value, settings: &str) -> Tool {
         None,
         "t".parse().unwrap(),
         Object::new().with("name", "t").with("inputSchema", schema),
-        128,
+        &config,
     )
 }
 

@@ -104,7 +104,7 @@ async fn gather_input(requests: Object, caller: &Caller) -> Reply {
             return Err(RpcError::new(MISSING_CAPABILITY, format!("The server needs the client's {capability}"))
                 .with_data(&required));
         }
-        Ok((key.to_owned(), caller.ask(&method, request.get("params").unwrap_or_default()).await?))
+        Ok((key.to_owned(), caller.relay(&method, request.get("params").unwrap_or_default()).await?))
     };
     let mut asks = Vec::new();
     for (key, request) in requests.iter() {

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Audience;
 use super::connection::{Connection, Failure};
-use crate::caller::ANSWER_WITHIN;
+use crate::caller::{ANSWER_WITHIN, unrecorded};
 use crate::protocol::{self as p, SUBSCRIPTION_KEY};
 use crate::wire::lines::Outline;
 use crate::wire::message::{self, Message};
@@ -139,9 +139,12 @@ impl Connection {
         let spec = &self.shared.spec;
         match (cause, &spec.audience) {
             _ if method == "ping" => Ok(Object::new()),
-            (Cause::Call(caller), _) => caller.ask(method, params).await,
+            (Cause::Call(caller), _) => caller.relay(method, params).await,
             _ if spec.hello.lacks(method).is_some() => Err(RpcError::method_not_found(method)),
             (_, Audience::Client(peer)) if peer.is_initialized() => {
+                if method != "roots/list" && !spec.observer.may_speak().await {
+                    return Err(unrecorded());
+                }
                 timeout(ANSWER_WITHIN, peer.ask(None, method, &params))
                     .await
                     .unwrap_or(Err(RpcError::internal("The client did not answer")))

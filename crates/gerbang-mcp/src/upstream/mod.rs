@@ -17,6 +17,7 @@ use std::time::Duration;
 
 pub use connection::{Connection, Failure};
 pub use exchange::Outgoing;
+use futures_util::future::BoxFuture;
 use gerbang_core::config::{Endpoint, Limits};
 use gerbang_core::json::Object;
 use gerbang_core::names::ServerName;
@@ -28,7 +29,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::protocol::{Era, LogLevel, ROOTS_CHANGED};
+use crate::protocol::{Era, LogLevel, ROOTS_CHANGED, TOOLS_CHANGED};
 use crate::{Description, Hello, Notice, Peer};
 
 /// A call waits for a restart that is due this soon, and otherwise fails at once.
@@ -61,6 +62,8 @@ pub trait Observer: Send + Sync {
     fn event(&self, note: &str);
     fn stderr(&self, line: &str);
     fn catalog(&self, listing: &Listing);
+    /// It is about to ask its client something outside any call, which is refused if this gives `false`.
+    fn may_speak(&self) -> BoxFuture<'static, bool>;
 }
 
 /// A server that is kept running until this is dropped.
@@ -213,6 +216,10 @@ impl Upstream {
             false
         });
         before
+    }
+
+    pub fn announce_tools(&self) {
+        self.0.broadcast(TOOLS_CHANGED, &Object::new());
     }
 
     /// Sends the server's notices to `sink` until it closes.

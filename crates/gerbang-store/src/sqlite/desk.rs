@@ -3,16 +3,17 @@
 use async_trait::async_trait;
 use gerbang_core::amount::Amount;
 use gerbang_core::event::{Event, Kind};
-use gerbang_core::ledger::{Breaker, Claim, Delivery, Fate, Pause, Question, Stage};
-use gerbang_core::names::CallId;
+use gerbang_core::ledger::{Breaker, Claim, Delivery, Fate, Pause, Question, STEP_METER, Stage};
+use gerbang_core::names::{CallId, ServerName};
 use gerbang_core::outcome::Status;
+use gerbang_core::pins::{Change, PinFile};
 
 use super::columns::Record;
 use super::switches::EVERY_NAMESPACE;
 use super::{SqliteStore, Tx};
 use crate::Durability::Disk;
 use crate::error::Fault;
-use crate::{Desk, Overview, Result, Scope, Stuck, Waiting};
+use crate::{Desk, Overview, Remembered, Result, Scope, Stuck, Waiting};
 
 #[async_trait]
 impl Desk for SqliteStore {
@@ -55,6 +56,36 @@ impl Desk for SqliteStore {
 
     async fn overview(&self, scope: Scope) -> Result<Overview> {
         self.read(move |tx| tx.overview(tx.only(scope))).await
+    }
+
+    async fn remembered(&self, scope: Scope) -> Result<Vec<Remembered>> {
+        self.read(move |tx| tx.remembered(tx.only(scope))).await
+    }
+
+    async fn revoke(&self, scope: Scope, value: Option<String>, tool: Option<String>) -> Result<usize> {
+        let delete = "DELETE FROM remembered
+                      WHERE coalesce(namespace = ?, true) AND coalesce(value = ?, true) AND coalesce(tool = ?, true)";
+        self.write(Disk, move |tx| tx.execute(delete, (tx.only(scope), value, tool))).await
+    }
+
+    async fn changes(&self, scope: Scope) -> Result<Vec<(Change, String)>> {
+        self.read(move |tx| tx.changes(tx.only(scope))).await
+    }
+
+    async fn decide_change(&self, id: CallId, accepts: bool) -> Result<Option<Change>> {
+        self.write(Disk, move |tx| tx.decide_change(id, accepts)).await
+    }
+
+    async fn export_pins(&self, servers: Vec<ServerName>) -> Result<PinFile> {
+        self.read(move |tx| {
+            let entries = servers.into_iter().map(|server| tx.pinned(&server).map(|pinned| (server, pinned.export())));
+            Ok(PinFile { servers: entries.collect::<std::result::Result<_, _>>()? })
+        })
+        .await
+    }
+
+    async fn import_pins(&self, servers: Vec<ServerName>, file: PinFile) -> Result<()> {
+        self.write(Disk, move |tx| tx.import_pins(&servers, &file)).await
     }
 }
 
@@ -101,7 +132,7 @@ impl Tx<'_> {
             "SELECT record FROM switches WHERE kind = 'breaker' AND coalesce(namespace = ?, true) ORDER BY name";
         let unknown = "SELECT record FROM claims INDEXED BY unknown_claims WHERE is_unknown AND coalesce(namespace = ?, true) ORDER BY seq";
         let meters = "SELECT name, sum(amount) FROM meters JOIN spends ON meter = id
-                      WHERE coalesce(namespace = ?, true) AND due > ? GROUP BY id ORDER BY name";
+                      WHERE coalesce(namespace = ?, true) AND due > ? AND instr(name, ?) != 1 GROUP BY id ORDER BY name";
         let stuck = "SELECT channel, count(*), max(failure) FROM letters
                      WHERE failure IS NOT NULL AND coalesce(namespace = ?, true) GROUP BY channel";
         let approved =
@@ -115,7 +146,7 @@ impl Tx<'_> {
             open_breakers: breakers.filter(|breaker| breaker.open_until.is_some()).collect(),
             unknown: self.all(unknown, [only])?.into_iter().map(|(Record(claim),)| claim).collect(),
             meters: self
-                .all(meters, (only, self.now.0))?
+                .all(meters, (only, self.now.0, STEP_METER))?
                 .into_iter()
                 .map(|(name, used)| (name, Amount(used)))
                 .collect(),

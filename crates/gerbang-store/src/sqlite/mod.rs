@@ -4,11 +4,14 @@ mod admit;
 mod budgets;
 mod claims;
 mod columns;
+mod conversations;
 mod desk;
 mod history;
 mod ledger;
+mod marks;
 mod open;
 mod outbox;
+mod pins;
 mod questions;
 mod switches;
 mod tickets;
@@ -22,7 +25,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use columns::Record;
 use gerbang_core::ledger::{Kept, Question};
-use gerbang_core::names::Principal;
+use gerbang_core::names::{CallId, Principal};
+use gerbang_core::pins::{Review, Sighting};
 use gerbang_core::registry::Listing;
 use gerbang_core::time::Timestamp;
 pub use open::FORMAT_VERSION;
@@ -153,6 +157,16 @@ impl Store for SqliteStore {
             Ok(tx.value::<Record<_>>(find, key)?.map(|listing| listing.0))
         })
         .await
+    }
+
+    async fn review(&self, sighting: Sighting, id: CallId) -> Result<Review> {
+        let seen = sighting.clone();
+        let (review, is_news) = self.read(move |tx| Ok(tx.pinned(&seen.server)?.review(&seen, id))).await?;
+        if !is_news {
+            return Ok(review);
+        }
+        // What differs is refused whether or not that could be written down.
+        Ok(self.write(Disk, move |tx| tx.review(&sighting, id)).await.unwrap_or(review))
     }
 
     async fn prune(&self, retain: Duration) -> Result<bool> {

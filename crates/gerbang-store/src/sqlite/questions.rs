@@ -38,7 +38,11 @@ impl Tx<'_> {
         self.execute(insert, (self.namespace, Id(question.call), self.blind(admission.intent.keys.exact)?, body))?;
         self.put_question(question)?;
         self.append(std::slice::from_ref(held))?;
-        self.notify(&Notice::question(question, wording.is_sendable.then_some(&wording.redacted)))
+        self.notify(&Notice::question(
+            question,
+            wording.is_sendable.then_some(&wording.redacted),
+            &wording.why(question.cause),
+        ))
     }
 
     pub(super) fn put_question(&self, question: &Question) -> Result<(), Fault> {
@@ -71,7 +75,10 @@ impl Tx<'_> {
             Ok(note) => note,
             Err(why) => return Ok(Err(why)),
         };
-        tx.conclude(&question, if *reply == Reply::Approve { Status::Ok } else { Status::Denied }, note)?;
+        if *reply == Reply::Remember {
+            tx.remember(&question, &tx.contents(&question)?.0.targets)?;
+        }
+        tx.conclude(&question, if reply.approves() { Status::Ok } else { Status::Denied }, note)?;
         Ok(Ok(question))
     }
 

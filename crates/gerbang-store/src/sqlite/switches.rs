@@ -40,6 +40,11 @@ impl Watch {
         self.board.clone()
     }
 
+    /// For a read so short that handing it to another thread would take longer. It fails if it would have to wait.
+    pub fn glance<T>(&self, common: &Common, read: impl FnOnce(&Tx<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
+        read(&Tx::new(&self.connection, common))
+    }
+
     pub fn expire(&mut self) {
         self.fresh_until = Timestamp::default();
     }
@@ -47,12 +52,12 @@ impl Watch {
     fn refresh(&mut self, common: &Common) -> Result<(), Fault> {
         let tx = Tx::new(&self.connection, common);
         self.fresh_until = tx.now.plus(FRESH);
-        let version = tx.value("SELECT version FROM switches_version", [])?.unwrap_or(0);
+        let (version, conversations, pins) = tx.one("SELECT * FROM switches_version", [])?.unwrap_or_default();
         if version != self.version {
             let find = "SELECT name, record FROM switches WHERE namespace = ? AND kind = 'breaker'";
             let breakers = tx.all(find, [tx.namespace])?.into_iter().map(|(name, Record(breaker))| (name, breaker));
             (self.board, self.version) =
-                (Arc::new(Board { pauses: tx.pauses()?, breakers: breakers.collect() }), version);
+                (Arc::new(Board { conversations, pins, pauses: tx.pauses()?, breakers: breakers.collect() }), version);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use gerbang_core::digest::Digest;
 use gerbang_core::event::Event;
+use gerbang_core::flow::KEPT_FOR;
 use gerbang_core::json::RawValue;
 use gerbang_core::ledger::steady::Mark;
 use gerbang_core::names::CallId;
@@ -134,7 +135,8 @@ impl<'a> Tx<'a> {
 
     /// Rows whose end needs no event. Every query ignores them once they are due.
     fn forget_expired(&self) -> Result<usize, Fault> {
-        let mut most = 0;
+        let idle = "DELETE FROM conversations WHERE id IN (SELECT id FROM conversations WHERE used <= ? LIMIT ?)";
+        let mut most = self.execute(idle, (self.now.minus(KEPT_FOR).0, BATCH))?;
         for (table, key, due) in [
             ("sealed", "rowid", "expires"),
             ("host_keys", "key", "due"),
@@ -144,6 +146,8 @@ impl<'a> Tx<'a> {
             ("notices", "rowid", "due"),
             ("hushes", "rowid", "due"),
             ("letters", "rowid", "due"),
+            ("marks", "conversation, key", "due"),
+            ("requests", "rowid", "due"),
         ] {
             let delete =
                 format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {due} <= ? LIMIT ?)");

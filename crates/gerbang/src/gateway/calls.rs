@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gerbang_core::call::{Arguments, Origin, Origins};
+use gerbang_core::flow::{Via, Who};
 use gerbang_core::json::{self, Json, Object};
 use gerbang_core::names::{Conversation, ToolName};
 use gerbang_core::outcome::{META_PREFIX, OUTCOME_KEY, Status};
@@ -12,11 +13,13 @@ use gerbang_mcp::{Caller, Reply};
 
 use super::lane::Lane;
 use super::runner::McpRunner;
-use super::{Clients, Gateway, routes};
-use crate::pipeline::{Answer, Body, Request, Subject};
+use super::{Clients, Gateway, listing, routes};
+use crate::pipeline::{Answer, Body, Host, Request, Subject};
 
 const CONVERSATION_KEY: &str = "gerbang/conversation";
 const HOST_KEY: &str = "gerbang/idempotency-key";
+const REQUEST_KEY: &str = "gerbang/request";
+const PLAN_KEY: &str = "gerbang/plan";
 /// Gerbang decides what these fields hold.
 const OWN_FIELDS: [&str; 7] = ["name", "uri", "arguments", "_meta", "requestState", "inputResponses", "task"];
 
@@ -29,7 +32,7 @@ impl Gateway {
         let lane = self.lanes.of(caller.client()).await?;
         if let Some(headers) = &request.param_headers {
             lane.listed().await;
-            lane.registry().find(name.as_str()).map_or(Ok(()), |tool| headers.check(&tool.definition, &arguments))?;
+            lane.registry().await.find(name.as_str()).map_or(Ok(()), |tool| headers.check(tool.shown(), &arguments))?;
         }
         let Answer { outcome, body, .. } = self.pass(lane, Subject::Tool(name), arguments, request, caller).await?;
         let mut result = match body {
@@ -40,6 +43,23 @@ impl Gateway {
         };
         outcome.stamp(&mut result);
         Ok(result)
+    }
+
+    /// Whoever is shown a tool that nobody has accepted has read untrusted content.
+    pub(super) async fn list_tools(&self, request: McpRequest, caller: &Caller) -> Reply {
+        listing::check_cursor(&request)?;
+        let (lane, principal) = (self.lanes.of(caller.client()).await?, &caller.client().principal);
+        lane.relist().await;
+        let registry = lane.registry().await;
+        if let Some(new) = lane.show(&registry) {
+            let named = request.params.get::<Object>("_meta").and_then(|meta| meta.get(CONVERSATION_KEY));
+            let (who, has_id) = self.clients.who(principal, named.or(request.conversation));
+            let exposed = self.pipeline.expose(&who, has_id, Via::Definition, &new).await;
+            exposed.map_err(|error| {
+                RpcError::internal(format!("The tools cannot be listed: Gerbang's store {}", error.fault))
+            })?;
+        }
+        Ok(registry.list(&self.config, principal))
     }
 
     /// A resource, a prompt or a completion. Its parameters are the read's arguments.
@@ -53,7 +73,7 @@ impl Gateway {
         params.retain(|key| key != "task" && !is_lookalike(key));
         let mut reply = Err(RpcError::method_not_found(&method));
         for server in routes::for_read(&lane, &method, &mut params).await? {
-            let subject = Subject::Read(Arc::new(lane.read(&server, &method)?));
+            let subject = Subject::Read(Arc::new(lane.read(&server, &method).await?));
             let request = McpRequest {
                 method: method.clone(),
                 params: rest.clone(),
@@ -86,8 +106,8 @@ impl Gateway {
         caller: &Caller,
     ) -> Result<Answer, RpcError> {
         let McpRequest { mut params, conversation, .. } = request;
-        let (named, host_key) = params.edit_meta(|meta| {
-            let own = (meta.remove(CONVERSATION_KEY), meta.remove(HOST_KEY));
+        let [named, host_key, words, plan] = params.edit_meta(|meta| {
+            let own = [CONVERSATION_KEY, HOST_KEY, REQUEST_KEY, PLAN_KEY].map(|key| meta.remove(key));
             meta.retain(|key| !key.starts_with(META_PREFIX));
             own
         });
@@ -100,16 +120,14 @@ impl Gateway {
         read_field::<Object>(params.raw("inputResponses").map(ToOwned::to_owned), "inputResponses")?;
         params.retain(|key| key != "task" && !is_lookalike(key));
 
-        let principal = caller.client().principal.clone();
-        let (conversation, origin) = match (named.or(conversation), &self.clients) {
-            (named, Clients::One { conversation, origin }) => (named.unwrap_or_else(|| conversation.clone()), *origin),
-            (named, Clients::Many) => {
-                (named.unwrap_or_else(|| Conversation::lossy(&format!("principal:{principal}"))), Origin::Model)
-            }
-        };
+        let (Who { principal, conversation }, has_id) =
+            self.clients.who(&caller.client().principal, named.or(conversation));
+        let host =
+            Host { has_id, request: read_field(words, REQUEST_KEY)?, plan: plan.filter(|plan| plan.get() != "null") };
+        let origin = if let Clients::One { origin, .. } = self.clients { origin } else { Origin::Model };
         let runner = McpRunner::new(lane, caller.clone(), params, &subject, self.config.profile);
         let arguments = Arguments { json: arguments, origins: Origins::all(origin) };
-        let request = Request::new(principal, conversation, subject, arguments);
+        let request = Request::new(principal, conversation, subject, arguments).with_host(host);
         let request = request.with_host_key(host_key.as_deref()).continuing(continues);
         let mut answer = self.pipeline.call(request, &runner).await;
         answer.receipt.take().into_iter().for_each(|receipt| caller.expect_delivery(Box::new(receipt)));

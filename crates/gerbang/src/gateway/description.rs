@@ -8,8 +8,16 @@ use super::lane::Lane;
 /// Capabilities whose methods pass through Gerbang.
 const RELAYED: [&str; 5] = ["tools", "prompts", "resources", "completions", "logging"];
 
-pub(super) fn of(lane: &Lane) -> Description {
-    let known: Vec<_> = lane.servers.iter().filter_map(|server| Some((server.name(), server.description()?))).collect();
+pub(super) async fn of(lane: &Lane) -> Description {
+    let mut known = Vec::new();
+    for (server, stated) in
+        lane.servers.iter().filter_map(|server| Some((server, server.description()?))).collect::<Vec<_>>()
+    {
+        known.push((
+            server.name(),
+            Description { instructions: lane.instructions(server).await, ..Description::clone(&stated) },
+        ));
+    }
     // Capabilities cannot be added later, so a server that has yet to join is taken to have them all.
     let is_incomplete = known.len() < lane.servers.len() || known.is_empty();
     let mut merged = match &known[..] {

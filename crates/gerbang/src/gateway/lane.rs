@@ -1,14 +1,17 @@
 //! One running set of the config's servers, and the registry of their tools.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use gerbang_core::config::{Config, Profile};
 use gerbang_core::json::Object;
-use gerbang_core::names::{ServerName, ToolName};
+use gerbang_core::names::{Principal, ServerName, ToolName};
 use gerbang_core::outcome::Refusal;
+use gerbang_core::pins::Standing;
 use gerbang_core::registry::{Listing, Registry, Tool};
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::upstream::Upstream;
@@ -16,6 +19,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
+use super::pins::Pins;
 use super::reporter::Warnings;
 use super::routes::Routes;
 
@@ -29,20 +33,43 @@ pub(super) struct Lane {
     /// In the config's order.
     pub servers: Vec<Arc<Upstream>>,
     pub routes: Mutex<Routes>,
-    /// The registry, and the catalogs that it was built from.
-    built: Mutex<(Vec<Option<Listing>>, Arc<Registry>)>,
+    pins: Arc<Pins>,
+    principal: Principal,
+    built: Mutex<Built>,
+    /// Held while the registry is rebuilt.
+    building: tokio::sync::Mutex<()>,
+    /// Whether a client has been shown the tools that are new now, or were.
+    has_shown_unpinned: AtomicBool,
     connected: OnceCell<()>,
     listed: OnceCell<()>,
     warnings: Arc<Warnings>,
 }
 
+/// The registry, and what it was built from.
+#[derive(Default)]
+struct Built {
+    catalogs: Vec<Option<Listing>>,
+    pins: i64,
+    registry: Arc<Registry>,
+}
+
 impl Lane {
-    pub fn new(config: Arc<Config>, servers: Vec<Arc<Upstream>>, warnings: Arc<Warnings>) -> Self {
+    pub fn new(
+        config: Arc<Config>,
+        principal: Principal,
+        servers: Vec<Arc<Upstream>>,
+        pins: Arc<Pins>,
+        warnings: Arc<Warnings>,
+    ) -> Self {
         Self {
             config,
             servers,
             routes: Mutex::default(),
+            pins,
+            principal,
             built: Mutex::default(),
+            building: Default::default(),
+            has_shown_unpinned: false.into(),
             connected: OnceCell::new(),
             listed: OnceCell::new(),
             warnings,
@@ -79,30 +106,71 @@ impl Lane {
         self.current().await;
     }
 
-    pub fn registry(&self) -> Arc<Registry> {
-        let mut built = self.built.lock();
+    /// With the servers' latest tools, each compared with its pin.
+    pub async fn registry(&self) -> Arc<Registry> {
+        match self.current_registry() {
+            Some(registry) => registry,
+            None => Box::pin(self.rebuild()).await,
+        }
+    }
+
+    /// A server's instructions as they were accepted.
+    pub async fn instructions(&self, server: &Upstream) -> Option<String> {
+        self.pins.instructions(server.name(), &self.principal, server.description()?.instructions.clone()).await
+    }
+
+    /// Notes that a client is being shown this registry, and returns a tool in it that nobody has accepted.
+    pub fn show(&self, registry: &Registry) -> Option<Arc<Tool>> {
+        let new = registry.listed(&self.config, &self.principal).find(|tool| tool.standing == Standing::New).cloned();
+        self.has_shown_unpinned.store(new.is_some(), Relaxed);
+        new
+    }
+
+    /// A list names no conversation, so every one that follows it is taken to have read it.
+    pub fn shown_unpinned(&self) -> Option<Arc<Tool>> {
+        let registry = self.has_shown_unpinned.load(Relaxed).then(|| self.built.lock().registry.clone())?;
+        self.show(&registry)
+    }
+
+    fn current_registry(&self) -> Option<Arc<Registry>> {
+        let built = self.built.lock();
         let is_current = |(server, known): (&Arc<Upstream>, &Option<Listing>)| {
             let address = |listing: &Listing| Arc::as_ptr(&listing.tools).addr();
             server.catalog().as_ref().map(address) == known.as_ref().map(address)
         };
-        if built.0.len() != self.servers.len() || !self.servers.iter().zip(&built.0).all(is_current) {
-            let catalogs: Vec<_> = self.servers.iter().map(|server| server.catalog()).collect();
-            let registry = Arc::new(Registry::build(&self.config, &catalogs));
-            self.warnings.review(&registry);
-            *built = (catalogs, registry);
+        let is_whole = built.catalogs.len() == self.servers.len() && built.pins == self.pins.version();
+        (is_whole && self.servers.iter().zip(&built.catalogs).all(is_current)).then(|| built.registry.clone())
+    }
+
+    async fn rebuild(&self) -> Arc<Registry> {
+        let _building = self.building.lock().await;
+        if let Some(registry) = self.current_registry() {
+            return registry;
         }
-        built.1.clone()
+        let (pins, catalogs) =
+            (self.pins.version(), self.servers.iter().map(|server| server.catalog()).collect::<Vec<_>>());
+        let (mut listings, mut reviews) = (Vec::new(), Vec::new());
+        for (server, listing) in self.servers.iter().zip(&catalogs) {
+            let review = self.pins.review(server.name(), &self.principal, listing.as_ref()).await;
+            // A list that cannot be compared with its pins is not used, and is tried again next time.
+            listings.push(listing.clone().filter(|_| review.is_some()));
+            reviews.push(review.unwrap_or_default());
+        }
+        let registry = Arc::new(Registry::build_pinned(&self.config, &listings, &reviews));
+        self.warnings.review(&registry, &self.config);
+        *self.built.lock() = Built { catalogs: listings, pins, registry: registry.clone() };
+        registry
     }
 
     pub async fn find(&self, name: &ToolName) -> Result<Arc<Tool>, Refusal> {
         self.listed().await;
-        if let Some(tool) = self.registry().find(name.as_str()) {
+        if let Some(tool) = self.registry().await.find(name.as_str()) {
             return Ok(tool.clone());
         }
         // A server may have gained the tool without saying so.
         self.servers.iter().for_each(|server| server.refresh(FRESH));
         Box::pin(self.current()).await;
-        let registry = self.registry();
+        let registry = self.registry().await;
         registry
             .find(name.as_str())
             .cloned()
@@ -111,9 +179,15 @@ impl Lane {
     }
 
     /// Stands for a request such as `resources/read` on one server.
-    pub fn read(&self, server: &Upstream, method: &str) -> Result<Tool, RpcError> {
+    pub async fn read(&self, server: &Upstream, method: &str) -> Result<Tool, RpcError> {
         let config = self.config.servers.get(server.name()).ok_or_else(|| RpcError::method_not_found(method))?;
-        Ok(Tool::read(server.name(), config, method, self.config.limits.nesting))
+        let stated = || server.description()?.info.get::<String>("name");
+        let preset = self
+            .registry()
+            .await
+            .preset(server.name())
+            .or_else(|| config.preset.pick(&config.endpoint, stated().as_deref()));
+        Ok(Tool::read(server.name(), config, preset, method, &self.config))
     }
 
     async fn current(&self) {
@@ -137,7 +211,7 @@ impl Lane {
             (is_silent && (is_only || names_it())) || (is_only && self.config.profile == Profile::Observe)
         })?;
         let preset = config.preset.pick(&config.endpoint, None);
-        Some(Arc::new(Tool::new(server, config, preset, name.clone(), Object::new(), self.config.limits.nesting)))
+        Some(Arc::new(Tool::new(server, config, preset, name.clone(), Object::new(), &self.config)))
     }
 }
 

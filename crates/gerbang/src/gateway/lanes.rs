@@ -9,18 +9,21 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gerbang_core::config::{Config, ServerConfig};
+use gerbang_core::flow::Via;
 use gerbang_core::names::{Principal, ServerName};
+use gerbang_core::registry::Tool;
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::upstream::{Audience, Spec, Upstream};
 use gerbang_mcp::{Client, Hello, Peer};
-use gerbang_store::{ListingOwner, Store};
+use gerbang_store::ListingOwner;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::Clients;
 use super::lane::Lane;
+use super::pins::Pins;
 use super::reporter::{Reporter, Warnings};
-use crate::pipeline::Pipeline;
 
 const MOST_PER_PRINCIPAL: usize = 32;
 /// A session that was never ended loses its own servers after this. They start again if it comes back.
@@ -28,10 +31,9 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 pub(super) struct Lanes {
     config: Arc<Config>,
-    pipeline: Arc<Pipeline>,
-    store: Arc<dyn Store>,
-    /// There is one client, so there is one lane.
-    is_single: bool,
+    pub pins: Arc<Pins>,
+    /// With one client there is one lane.
+    clients: Clients,
     open: Mutex<HashMap<Key, (Arc<Lane>, Instant)>>,
     /// Held while a lane is opened.
     shared: tokio::sync::Mutex<HashMap<ServerName, Arc<Upstream>>>,
@@ -54,12 +56,11 @@ enum Kind {
 }
 
 impl Lanes {
-    pub fn new(config: Arc<Config>, pipeline: Arc<Pipeline>, store: Arc<dyn Store>, is_single: bool) -> Self {
+    pub fn new(config: Arc<Config>, pins: Arc<Pins>, clients: Clients) -> Self {
         Self {
             config,
-            pipeline,
-            store,
-            is_single,
+            pins,
+            clients,
             open: Mutex::default(),
             shared: tokio::sync::Mutex::default(),
             warnings: Arc::default(),
@@ -71,7 +72,7 @@ impl Lanes {
     pub async fn of(&self, client: &Client) -> Result<Arc<Lane>, RpcError> {
         let Hello { version, capabilities, .. } = &*client.hello;
         let kind = match &client.peer {
-            _ if self.is_single => Kind::Only,
+            _ if self.clients.is_one() => Kind::Only,
             Some(peer) if capabilities.has("roots") => Kind::Session(peer.id),
             _ => Kind::Alike { version, capabilities: capabilities.to_json().to_string() },
         };
@@ -80,6 +81,15 @@ impl Lanes {
             Some(lane) => Ok(lane),
             None => Box::pin(self.open(key, client)).await,
         }
+    }
+
+    /// Tells every client to list its tools again.
+    pub fn announce_tools(&self) {
+        self.open
+            .lock()
+            .values()
+            .filter_map(|(lane, _)| lane.servers.first())
+            .for_each(|server| server.announce_tools());
     }
 
     /// The principal of a lone client, once it has spoken.
@@ -116,7 +126,7 @@ impl Lanes {
         for (name, server) in &self.config.servers {
             servers.push(match shared.get(name) {
                 Some(running) => running.clone(),
-                None if server.shared && !self.is_single => {
+                None if server.shared && !self.clients.is_one() => {
                     let running = self
                         .start(name, server, Principal::lossy("*"), Arc::new(Hello::of_many()), Audience::Everyone)
                         .await;
@@ -125,7 +135,13 @@ impl Lanes {
                 None => self.start(name, server, key.principal.clone(), client.hello.clone(), audience.clone()).await,
             });
         }
-        let lane = Arc::new(Lane::new(self.config.clone(), servers, self.warnings.clone()));
+        let lane = Arc::new(Lane::new(
+            self.config.clone(),
+            key.principal.clone(),
+            servers,
+            self.pins.clone(),
+            self.warnings.clone(),
+        ));
         self.open.lock().insert(key, (lane.clone(), Instant::now()));
         Ok(lane)
     }
@@ -161,7 +177,12 @@ impl Lanes {
         audience: Audience,
     ) -> Arc<Upstream> {
         let owner = ListingOwner { server: name.clone(), principal, endpoint: server.endpoint.fingerprint() };
-        let remembered = self.store.listing(owner.clone()).await.ok().flatten();
+        let remembered = self.pins.store.listing(owner.clone()).await.ok().flatten();
+        let herald = matches!(audience, Audience::Client(_)).then(|| {
+            let preset = server.preset.pick(&server.endpoint, remembered.as_ref().and_then(|it| it.name.as_deref()));
+            let words = Tool::read(name, server, preset, "sampling/createMessage", &self.config);
+            self.pins.pipeline.herald(self.clients.who(&owner.principal, None).0, Via::Server, Arc::new(words))
+        });
         let spec = Spec {
             name: name.clone(),
             endpoint: server.endpoint.clone(),
@@ -170,7 +191,7 @@ impl Lanes {
             hello,
             audience,
             remembered,
-            observer: Arc::new(Reporter::new(self.pipeline.clone(), self.store.clone(), owner)),
+            observer: Arc::new(Reporter::new(self.pins.clone(), herald, owner)),
         };
         Arc::new(Upstream::start(spec, &self.tasks, &self.stop))
     }

@@ -24,19 +24,18 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub(super) type Items = Vec<(Arc<Upstream>, Object)>;
 
 pub(super) async fn list(lane: &Lane, request: &Request) -> Reply {
-    if request.params.get::<String>("cursor").is_some_and(|cursor| !cursor.is_empty()) {
-        return Err(RpcError::invalid_params("Invalid cursor: every list is one page"));
-    }
+    check_cursor(request)?;
     let (key, items) = match request.method.as_str() {
-        "tools/list" => {
-            lane.relist().await;
-            return Ok(lane.registry().list(lane.config.profile));
-        }
         "prompts/list" => ("prompts", prompts(lane).await?),
         "resources/list" => ("resources", resources(lane).await?),
         _ => ("resourceTemplates", templates(lane).await?),
     };
     Ok(Object::new().with(key, &items.into_iter().map(|(_, item)| item).collect::<Vec<_>>()))
+}
+
+pub(super) fn check_cursor(request: &Request) -> Result<(), RpcError> {
+    let has_cursor = request.params.get::<String>("cursor").is_some_and(|cursor| !cursor.is_empty());
+    if has_cursor { Err(RpcError::invalid_params("Invalid cursor: every list is one page")) } else { Ok(()) }
 }
 
 /// Prompts are named as tools are.

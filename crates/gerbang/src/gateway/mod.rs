@@ -7,6 +7,7 @@ mod elicitation;
 mod lane;
 mod lanes;
 mod listing;
+mod pins;
 mod reporter;
 mod routes;
 mod runner;
@@ -18,7 +19,8 @@ use async_trait::async_trait;
 use futures_util::future::join_all;
 use gerbang_core::call::Origin;
 use gerbang_core::config::Config;
-use gerbang_core::names::{Conversation, ServerName};
+use gerbang_core::flow::Who;
+use gerbang_core::names::{Conversation, Principal, ServerName};
 use gerbang_core::registry::Registry;
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::downstream::{Request, Service};
@@ -26,6 +28,7 @@ use gerbang_mcp::protocol::LogLevel;
 use gerbang_mcp::{Caller, Client, Description, Hold, Notice, Peer, Reply};
 use gerbang_store::{Store, StoreError};
 use lanes::Lanes;
+use pins::Pins;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -44,7 +47,7 @@ pub struct Gateway {
     config: Arc<Config>,
     pipeline: Arc<Pipeline>,
     store: Arc<dyn Store>,
-    lanes: Lanes,
+    lanes: Arc<Lanes>,
     clients: Clients,
     /// The work that goes on until the last call has ended, and what stops it.
     upkeep: (TaskTracker, CancellationToken),
@@ -54,9 +57,25 @@ pub struct Gateway {
 #[derive(Clone)]
 pub enum Clients {
     /// One process, which is one conversation unless it says otherwise.
-    One { conversation: Conversation, origin: Origin },
+    One { conversation: Conversation, has_id: bool, origin: Origin },
     /// Anyone over HTTP. Each principal is one conversation unless it says otherwise.
     Many,
+}
+
+impl Clients {
+    fn is_one(&self) -> bool {
+        matches!(self, Self::One { .. })
+    }
+
+    /// A request's conversation, and whether the host named it.
+    fn who(&self, principal: &Principal, named: Option<Conversation>) -> (Who, bool) {
+        let (conversation, has_id) = match (named, self) {
+            (Some(named), _) => (named, true),
+            (None, Self::One { conversation, has_id, .. }) => (conversation.clone(), *has_id),
+            (None, Self::Many) => (Conversation::lossy(&format!("principal:{principal}")), false),
+        };
+        (Who { principal: principal.clone(), conversation }, has_id)
+    }
 }
 
 /// The registry, once every server has had its chance to start.
@@ -64,6 +83,7 @@ pub struct Survey {
     pub registry: Arc<Registry>,
     /// The servers that are down, and why.
     pub down: Vec<(ServerName, String)>,
+    pub instructions: Vec<(ServerName, String)>,
 }
 
 impl Gateway {
@@ -71,10 +91,12 @@ impl Gateway {
     pub fn new(config: Config, store: Arc<dyn Store>, clients: Clients) -> Arc<Self> {
         let config = Arc::new(config);
         let pipeline = Pipeline::new(config.clone(), store.clone());
-        let lanes = Lanes::new(config.clone(), pipeline.clone(), store.clone(), matches!(clients, Clients::One { .. }));
+        let pins = Arc::new(Pins { config: config.clone(), pipeline: pipeline.clone(), store: store.clone() });
+        let lanes = Arc::new(Lanes::new(config.clone(), pins, clients.clone()));
         let (upkeep, stop) = (TaskTracker::new(), CancellationToken::new());
         upkeep.spawn(stop.clone().run_until_cancelled_owned(pipeline.clone().tend()));
         upkeep.spawn(stop.clone().run_until_cancelled_owned(prune(store.clone(), config.log.retain)));
+        upkeep.spawn(stop.clone().run_until_cancelled_owned(watch_pins(lanes.clone())));
         upkeep.spawn(Courier { notify: config.notify.clone(), store: store.clone() }.run(stop.clone()));
         Arc::new(Self { config, pipeline, store, lanes, clients, upkeep: (upkeep, stop) })
     }
@@ -83,7 +105,11 @@ impl Gateway {
         let lane = self.lanes.of(client).await?;
         join_all(lane.servers.iter().map(async |server| (server.started().await, server.listed().await))).await;
         let down = lane.servers.iter().filter_map(|server| Some((server.name().clone(), server.connection().err()?)));
-        Ok(Survey { down: down.collect(), registry: lane.registry() })
+        let (down, mut instructions) = (down.collect(), Vec::new());
+        for server in &lane.servers {
+            instructions.extend(lane.instructions(server).await.map(|text| (server.name().clone(), text)));
+        }
+        Ok(Survey { down, instructions, registry: lane.registry().await })
     }
 
     /// Ends every server, sends the last notices and writes out the log.
@@ -108,13 +134,14 @@ impl Service for Gateway {
     async fn describe(&self, client: &Client) -> Result<Description, RpcError> {
         let lane = self.lanes.of(client).await?;
         lane.connected().await;
-        Ok(description::of(&lane))
+        Ok(description::of(&lane).await)
     }
 
     async fn request(&self, request: Request, caller: &Caller) -> Reply {
         match request.method.as_str() {
             "tools/call" => self.call_tool(request, caller).await,
-            "tools/list" | "prompts/list" | "resources/list" | "resources/templates/list" => {
+            "tools/list" => Box::pin(self.list_tools(request, caller)).await,
+            "prompts/list" | "resources/list" | "resources/templates/list" => {
                 Box::pin(listing::list(&*self.lanes.of(caller.client()).await?, &request)).await
             }
             "prompts/get" | "resources/read" | "completion/complete" => Box::pin(self.read(request, caller)).await,
@@ -155,6 +182,17 @@ impl Service for Gateway {
 
     fn left(&self, peer: &Peer) {
         self.lanes.release(peer);
+    }
+}
+
+/// Definitions that a person accepts take effect with no restart.
+async fn watch_pins(lanes: Arc<Lanes>) {
+    let mut known = lanes.pins.version();
+    loop {
+        sleep(Duration::from_millis(500)).await;
+        if std::mem::replace(&mut known, lanes.pins.version()) != known {
+            lanes.announce_tools();
+        }
     }
 }
 

@@ -4,29 +4,33 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
+use gerbang_core::config::{Config, Profile};
 use gerbang_core::registry::{Listing, Registry};
 use gerbang_core::text::clip;
+use gerbang_mcp::Herald;
 use gerbang_mcp::upstream::Observer;
-use gerbang_store::{ListingOwner, Store};
+use gerbang_store::ListingOwner;
 use parking_lot::Mutex;
 
-use crate::pipeline::Pipeline;
+use super::pins::Pins;
 
 /// A server that prints without pause cannot fill the store.
 const EVENTS_PER_MINUTE: u32 = 60;
 const MOST_WARNINGS: usize = 10_000;
 
 pub(super) struct Reporter {
-    pipeline: Arc<Pipeline>,
-    store: Arc<dyn Store>,
+    pins: Arc<Pins>,
+    /// For a server that has one client.
+    herald: Option<Herald>,
     owner: ListingOwner,
     /// When the current minute began, and its events so far.
     minute: Mutex<(Instant, u32)>,
 }
 
 impl Reporter {
-    pub fn new(pipeline: Arc<Pipeline>, store: Arc<dyn Store>, owner: ListingOwner) -> Self {
-        Self { pipeline, store, owner, minute: Mutex::new((Instant::now(), 0)) }
+    pub fn new(pins: Arc<Pins>, herald: Option<Herald>, owner: ListingOwner) -> Self {
+        Self { pins, herald, owner, minute: Mutex::new((Instant::now(), 0)) }
     }
 }
 
@@ -42,17 +46,25 @@ impl Observer for Reporter {
             count if count < EVENTS_PER_MINUTE => note,
             _ => return,
         };
-        log::warn!("server {}: {}", self.owner.server, self.pipeline.scrub(note));
-        self.pipeline.note(&self.owner.server, note);
+        log::warn!("server {}: {}", self.owner.server, self.pins.pipeline.scrub(note));
+        self.pins.pipeline.note(&self.owner.server, note);
     }
 
     fn stderr(&self, line: &str) {
-        log::debug!("[{}] {}", self.owner.server, self.pipeline.scrub(line));
+        log::debug!("[{}] {}", self.owner.server, self.pins.pipeline.scrub(line));
     }
 
     fn catalog(&self, listing: &Listing) {
-        let (store, owner, listing) = (self.store.clone(), self.owner.clone(), listing.clone());
-        self.pipeline.tasks.spawn(async move { store.save_listing(owner, listing).await });
+        let (pins, owner, listing) = (self.pins.clone(), self.owner.clone(), listing.clone());
+        self.pins.pipeline.tasks.spawn(async move {
+            // A person hears of a change even if no client lists or calls again.
+            pins.review(&owner.server, &owner.principal, Some(&listing)).await;
+            pins.store.save_listing(owner, listing).await
+        });
+    }
+
+    fn may_speak(&self) -> BoxFuture<'static, bool> {
+        self.herald.as_ref().map_or(Box::pin(std::future::ready(false)), |herald| herald())
     }
 }
 
@@ -61,21 +73,30 @@ impl Observer for Reporter {
 pub(super) struct Warnings(Mutex<HashSet<String>>);
 
 impl Warnings {
-    pub fn review(self: &Arc<Self>, registry: &Arc<Registry>) {
+    pub fn review(self: &Arc<Self>, registry: &Arc<Registry>, config: &Config) {
         registry.warnings.iter().for_each(|warning| self.say(log::Level::Warn, warning.clone()));
         let unlabelled: Vec<_> =
             registry.tools().filter(|tool| !tool.labels.is_labelled()).map(|tool| tool.name.as_str()).collect();
         if !unlabelled.is_empty() {
             let names = unlabelled.join(", ");
+            let what =
+                if config.profile == Profile::Strict { "an outbound write with untrusted output" } else { "a write" };
             self.say(
                 log::Level::Info,
-                format!("these tools have no `effect`, so each counts as a write: {}", clip(&names, 2000)),
+                format!("these tools have no `effect`, so each counts as {what}: {}", clip(&names, 2000)),
             );
         }
         // This compiles every schema, which no client should wait for.
         let (warnings, registry) = (self.clone(), registry.clone());
         tokio::task::spawn_blocking(move || {
             for tool in registry.tools() {
+                for suspicion in registry.suspicions(tool) {
+                    let (name, what, key) = (&tool.name, suspicion.what, tool.key("warnings"));
+                    warnings.say(
+                        log::Level::Info,
+                        format!("the definition of `{name}` {what}. `{key} = false` ends this warning"),
+                    );
+                }
                 let advice = tool.wall.problem().and_then(|problem| tool.cannot_check(problem).advice);
                 advice
                     .into_iter()

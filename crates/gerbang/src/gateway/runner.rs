@@ -43,9 +43,9 @@ impl McpRunner {
             false => Object::parse(&call.arguments.json).unwrap_or_default(),
         };
         // The client's answers were for the first tool, not for its fallback.
-        for (key, value) in
-            self.rest.iter().filter(|(key, _)| *key != "inputResponses" || call.detail.fallback_for.is_none())
-        {
+        for (key, value) in self.rest.iter().filter(|(key, _)| {
+            *key != "inputResponses" || (call.detail.fallback_for.is_none() && call.detail.note.is_none())
+        }) {
             params.set(key.to_owned(), value);
         }
         permit.server_state().into_iter().for_each(|state| params.set("requestState", state));
@@ -65,6 +65,10 @@ impl Runner for McpRunner {
         Some(Box::pin(async move { server.ready().await }))
     }
 
+    fn unpinned(&self) -> Option<Arc<Tool>> {
+        self.lane.shown_unpinned()
+    }
+
     fn outage(&self, tool: &Tool) -> Option<String> {
         self.lane.server(&tool.server)?.connection().err()
     }
@@ -73,6 +77,7 @@ impl Runner for McpRunner {
         let (lane, caller, tool, params) =
             (self.lane.clone(), self.caller.clone(), permit.tool().clone(), self.params(permit, call));
         let is_tool_call = self.is_tool_call;
+        permit.herald().into_iter().for_each(|herald| caller.set_herald(herald.clone()));
         // A tool that was presumed while its server was down has no schema to have been checked against.
         let is_unchecked = is_tool_call && tool.definition.is_empty() && self.profile != Profile::Observe;
         Box::pin(async move {
@@ -97,8 +102,8 @@ impl Runner for McpRunner {
         self.caller.client().hello.era() == protocol::Era::Modern
     }
 
-    fn ask(&self, question: &str) -> Option<BoxFuture<'static, Option<Reply>>> {
-        elicitation::ask(&self.caller, question)
+    fn ask(&self, question: &str, rememberable: &[String]) -> Option<BoxFuture<'static, Option<Reply>>> {
+        elicitation::ask(&self.caller, question, rememberable)
     }
 
     fn is_away(&self) -> bool {

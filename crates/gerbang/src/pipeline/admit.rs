@@ -3,21 +3,25 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use gerbang_core::authority;
 use gerbang_core::call::Call;
-use gerbang_core::gate::{self, CONFIRM_TOOL, Gate, Ruling};
+use gerbang_core::flow::{Via, Witness};
+use gerbang_core::gate::{self, CONFIRM_TOOL, Gate};
 use gerbang_core::json::{self, Json};
-use gerbang_core::ledger::{Entrance, Pause};
+use gerbang_core::ledger::Entrance;
 use gerbang_core::names::CallId;
 use gerbang_core::outcome::{Refusal, Status};
 use gerbang_core::registry::Tool;
 use gerbang_core::time::spell;
 use gerbang_core::wall::Checked;
+use gerbang_mcp::Herald;
 use gerbang_store::StoreError;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::capacity::Slot;
 use super::consult::{Candidate, Clearance};
+use super::inspect::Hearing;
 use super::settle::Ending;
 use super::wait::Waits;
 use super::{Flight, Lease, Pipeline, Runner, Subject, conclusion};
@@ -31,6 +35,7 @@ pub struct Permit {
     lease: Option<Arc<Lease>>,
     /// Why only its fallback may be sent.
     pub(super) obstacle: Option<Refusal>,
+    herald: Option<Herald>,
     _slot: Slot,
 }
 
@@ -42,6 +47,11 @@ impl Permit {
     /// The server's own `requestState`, when this continues a call.
     pub fn server_state(&self) -> Option<&Json> {
         self.server_state.as_ref()
+    }
+
+    /// To be run before the tool's words reach the caller in any way but its result.
+    pub fn herald(&self) -> Option<&Herald> {
+        self.herald.as_ref()
     }
 
     /// Unique to a write's claim.
@@ -68,7 +78,7 @@ struct Found {
 
 impl Pipeline {
     pub(super) async fn admit(
-        &self,
+        self: &Arc<Self>,
         flight: &mut Flight,
         subject: Subject,
         continues: Option<String>,
@@ -84,25 +94,45 @@ impl Pipeline {
             None if self.is_confirmation(flight) => Box::pin(self.redeem(flight)).await?,
             None => {}
         }
+        if flight.host.plan.is_some() {
+            let fixed = Box::pin(self.take_hosts_plan(flight)).await;
+            fixed.or_else(|refusal| self.refuse(&mut flight.call, refusal))?;
+        }
         let mut waits = Waits::default();
         // After a wait for a person or for an identical call, every step is taken again.
         loop {
             let found = runner.cancellation().run_until_cancelled(self.look_up(flight, &subject, runner)).await;
             let Found { tool, time, outage, slot } = found.ok_or_else(conclusion::cancelled)??;
             let arguments = self.check(&mut flight.call, &tool).await?;
-            let ruling = self.judge(&mut flight.call, &tool, &arguments, runner).await?;
-            if flight.stands_in.as_ref().is_some_and(|first| first.lease.is_some()) && ruling.gate >= Gate::Confirm {
+            if self.is_plan_tool(&tool) {
+                Box::pin(self.check_models_plan(flight)).await?;
+            }
+            let judged = self.judge(flight, &tool, &arguments, runner).await?;
+            let is_for_write = flight.stands_in.as_ref().is_some_and(|first| first.lease.is_some());
+            if (is_for_write || flight.is_aside) && judged.judgement.ruling.gate >= Gate::Confirm {
                 return Err(conclusion::cannot_stand_in(&tool).into());
             }
             let obstacle = outage.map(|cause| conclusion::unavailable(&tool, &cause));
-            let candidate = Candidate { tool: &tool, arguments, ruling, obstacle };
+            let candidate = Candidate { tool: &tool, arguments: &arguments, judged: &judged, obstacle };
             match self.consult(flight, candidate, &waits, runner).await? {
-                Clearance::Go { lease, obstacle } => {
-                    return Ok(Permit { tool, time, server_state, lease, obstacle, _slot: slot });
+                Clearance::Go { lease, mut obstacle } => {
+                    if !tool.labels.is_read() && obstacle.is_none() {
+                        obstacle = Box::pin(self.note_written(flight, &arguments, &judged.vouched)).await.err();
+                    }
+                    let herald = self.herald_for(flight);
+                    return Ok(Permit { tool, time, server_state, lease, obstacle, herald, _slot: slot });
                 }
                 Clearance::Wait(wait) => Box::pin(self.wait(flight, &tool, *wait, &mut waits, runner)).await?,
+                Clearance::NextStep => flight.spent_steps += 1,
             }
         }
+    }
+
+    /// `None` if the conversation has nothing to learn from the tool.
+    fn herald_for(self: &Arc<Self>, flight: &Flight) -> Option<Herald> {
+        let (Hearing { tool, state, .. }, via) = (flight.hearing.as_ref()?, Via::Call(flight.call.id));
+        let rises = state.read.would_rise(&Witness::new(via, tool), tool.labels.is_untrusted(), tool.labels.data.value);
+        rises.then(|| self.herald(flight.who(), via, tool.clone()))
     }
 
     fn is_confirmation(&self, flight: &Flight) -> bool {
@@ -125,6 +155,9 @@ impl Pipeline {
     async fn look_up(&self, flight: &mut Flight, subject: &Subject, runner: &dyn Runner) -> Result<Found, Ending> {
         let (name, call) = (flight.call.tool.clone(), &mut flight.call);
         let find = async || match subject {
+            Subject::Tool(_) if let Some(own) = self.plan_tool.as_ref().filter(|own| own.name == name) => {
+                Ok(own.clone())
+            }
             Subject::Tool(_) => runner.find(&name).await.map_err(Ending::NotFound),
             Subject::Read(read) => Ok(read.clone()),
         };
@@ -133,7 +166,7 @@ impl Pipeline {
         call.detail.effect = Some(tool.labels.effect.value);
         let slot = self.capacity.take(&tool.server, call.arguments.json.get().len())?;
         let (mut time, mut outage) = (tool.settings.timeout(), None);
-        if let Some(settling) = runner.settling(&tool) {
+        if let Some(settling) = runner.settling(&tool).filter(|_| !self.is_plan_tool(&tool)) {
             let started = Instant::now();
             if self.is_observing() {
                 settling.await;
@@ -154,10 +187,17 @@ impl Pipeline {
         Ok(Found { tool, time, outage, slot })
     }
 
-    /// Repairs and validates, and returns the final arguments.
+    /// Binds, repairs and validates, and returns the final arguments.
     async fn check(&self, call: &mut Call, tool: &Arc<Tool>) -> Result<Value, Refusal> {
         if !tool.allowed {
             self.refuse(call, tool.not_allowed())?;
+        }
+        let barred = tool
+            .pin_refusal(self.config.profile)
+            .or_else(|| authority::role_refusal(tool, &call.principal, &self.config));
+        barred.map_or(Ok(()), |refusal| self.refuse(call, refusal))?;
+        if !self.is_observing() {
+            authority::bind(call, tool, &self.config)?;
         }
         let (checked, refusal) = check(tool, &call.arguments.json).await;
         if !checked.repairs.is_empty() {
@@ -167,25 +207,6 @@ impl Pipeline {
             call.detail.repairs = checked.repairs;
         }
         refusal.map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| checked.value)
-    }
-
-    /// The gate that these arguments meet.
-    async fn judge(
-        &self,
-        call: &mut Call,
-        tool: &Tool,
-        arguments: &Value,
-        runner: &dyn Runner,
-    ) -> Result<Ruling, Refusal> {
-        let mut overwrites = false;
-        for path in tool.settings.overwrites.iter().flat_map(|argument| json::at_path(arguments, argument)) {
-            overwrites = overwrites || runner.may_exist(path.as_str().unwrap_or_default()).await;
-        }
-        let ruling = Ruling::of(tool, overwrites);
-        call.detail.gate = Some(ruling.gate).filter(|gate| *gate != Gate::Allow);
-        let paused = Pause::refusal(&self.store.board().pauses, tool);
-        let gated = ruling.refusal(tool, call.id).filter(|_| ruling.gate == Gate::Deny || self.is_observing());
-        paused.or(gated).map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| ruling)
     }
 
     /// Under `observe` the refusal is only noted, and the call goes on.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use gerbang_core::json::{self, Json, Object};
 use gerbang_core::names::CallId;
 use gerbang_core::outcome::{Outcome, Refusal, Status, text_of};
+use gerbang_core::registry::Tool;
 use gerbang_core::rpc::RpcError;
 use gerbang_store::Ledger;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ pub struct Answer {
     pub body: Body,
     /// Present if this is a write's result. Until it is signed, a retry gets the same result.
     pub receipt: Option<Receipt>,
+    /// The tool whose words the body holds, until they are wrapped.
+    pub source: Option<Arc<Tool>>,
 }
 
 #[derive(Serialize, Deserialize)]

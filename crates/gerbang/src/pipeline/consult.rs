@@ -5,15 +5,17 @@ use std::sync::Arc;
 use gerbang_core::call::Call;
 use gerbang_core::config::Fallback;
 use gerbang_core::event::Kind;
-use gerbang_core::gate::{Gate, Ruling};
+use gerbang_core::gate::{Cause, Gate, Ruling};
+use gerbang_core::json;
+use gerbang_core::judgement::Judgement;
 use gerbang_core::ledger::{self, Charge, Entrance, Intent, Kept, Keys, Notice, Passage, Verdict};
 use gerbang_core::outcome::{Refusal, Status};
 use gerbang_core::registry::Tool;
-use gerbang_core::{json, redact, wording};
-use gerbang_store::{Admission, Asking};
+use gerbang_store::Admission;
 use serde_json::Value;
 
 use super::admit::store_refusal;
+use super::judge::Judged;
 use super::settle::Ending;
 use super::wait::{Wait, Waits};
 use super::{Flight, Lease, Pipeline, Runner, conclusion};
@@ -21,26 +23,32 @@ use super::{Flight, Lease, Pipeline, Runner, conclusion};
 /// A call whose tool, arguments and gate are known.
 pub(super) struct Candidate<'a> {
     pub tool: &'a Arc<Tool>,
-    pub arguments: Value,
-    pub ruling: Ruling,
+    pub arguments: &'a Value,
+    pub judged: &'a Judged,
     /// Its server is down.
     pub obstacle: Option<Refusal>,
 }
 
 pub(super) enum Clearance {
-    Go { lease: Option<Arc<Lease>>, obstacle: Option<Refusal> },
+    Go {
+        lease: Option<Arc<Lease>>,
+        obstacle: Option<Refusal>,
+    },
     Wait(Box<Wait>),
+    /// Its step in the plan is used up, and there is another to try.
+    NextStep,
 }
 
 impl Pipeline {
     pub(super) async fn consult(
-        &self,
+        self: &Arc<Self>,
         flight: &mut Flight,
         candidate: Candidate<'_>,
         waits: &Waits,
         runner: &dyn Runner,
     ) -> Result<Clearance, Ending> {
-        let Candidate { tool, arguments, ruling, .. } = &candidate;
+        let Candidate { tool, arguments, judged, .. } = &candidate;
+        let ruling = judged.judgement.ruling;
         let canonical = json::canonical(arguments);
         let mut charges = Vec::new();
         if !flight.is_continued {
@@ -50,6 +58,7 @@ impl Pipeline {
                 Err(refusal) => self.refuse(&mut flight.call, refusal)?,
             }
         }
+        charges.extend(judged.step.as_ref().map(|(charge, _)| charge.clone()));
         let is_read = tool.labels.is_read();
         if self.is_observing() || (is_read && flight.is_continued) {
             if !is_read {
@@ -74,7 +83,15 @@ impl Pipeline {
         }
         // Whatever it has waited for, the store now says anew whose duplicate it is.
         flight.call.detail.duplicate_of = None;
-        let admission = self.admission(flight, &candidate, &canonical, charges, waits, runner);
+        let mut admission = self.admission(flight, &candidate, &canonical, charges, waits, runner);
+        if ruling.gate == Gate::Ask || (tool.settings.once.is_some() && flight.entrance != Entrance::Direct) {
+            let asking = match flight.asking.clone() {
+                Some(asking) => asking,
+                None => Box::pin(self.asking(flight, tool, arguments, judged, runner)).await.into(),
+            };
+            let held = self.scribe.event(&flight.call, Kind::Held, Status::PendingApproval, None, self.store.wall());
+            (admission.asking, flight.asking) = (Some(((*asking).clone(), held)), Some(asking));
+        }
         Box::pin(self.ask_store(flight, candidate, admission)).await
     }
 
@@ -89,7 +106,7 @@ impl Pipeline {
     }
 
     fn check_loops(&self, flight: &mut Flight, tool: &Tool, canonical: &str) -> Result<(), Refusal> {
-        if flight.print.is_some() || tool.definition.is_empty() {
+        if flight.print.is_some() || flight.is_aside || tool.definition.is_empty() {
             return Ok(());
         }
         let loops = self.loops.lock();
@@ -100,20 +117,20 @@ impl Pipeline {
     fn admission(
         &self,
         flight: &Flight,
-        Candidate { tool, arguments, ruling, obstacle }: &Candidate<'_>,
+        Candidate { tool, arguments, judged, obstacle }: &Candidate<'_>,
         canonical: &str,
         charges: Vec<Charge>,
         waits: &Waits,
         runner: &dyn Runner,
     ) -> Box<Admission> {
-        let (call, now) = (&flight.call, self.store.wall());
+        let (call, now, ruling) = (&flight.call, self.store.wall(), judged.judgement.ruling);
         let intent = Intent {
             call: call.id,
             arrived: flight.arrived,
             principal: call.principal.clone(),
             conversation: call.conversation.clone(),
             tool: Arc::clone(tool),
-            ruling: *ruling,
+            ruling,
             keys: Keys::new(&call.principal, tool, arguments, canonical, call.detail.host_key.as_deref()),
             charges,
             approvals: self.config.approvals.clone(),
@@ -125,8 +142,6 @@ impl Pipeline {
             can_continue: runner.can_continue(),
         };
         let is_audited = !tool.labels.is_read() || ruling.gate > Gate::Allow;
-        let may_ask = ruling.gate == Gate::Ask || (tool.settings.once.is_some() && flight.entrance != Entrance::Direct);
-        let held = || self.scribe.event(call, Kind::Held, Status::PendingApproval, None, now);
         Box::new(Admission {
             intent,
             started: is_audited.then(|| self.scribe.event(call, Kind::Started, Status::Running, None, now)),
@@ -135,18 +150,10 @@ impl Pipeline {
                 arguments: call.arguments.clone(),
                 host_key: call.detail.host_key.clone(),
             },
-            asking: may_ask.then(|| (self.wording(call, tool, arguments), held())),
+            asking: None,
             notice: (ruling.gate == Gate::Warn)
                 .then(|| Notice::warn(call.id, &call.principal, &tool.server, &tool.name)),
         })
-    }
-
-    fn wording(&self, call: &Call, tool: &Tool, arguments: &Value) -> Asking {
-        let whole = wording::question(tool, &call.principal, arguments);
-        // A secret's echoes stay, or a model could hide any argument by giving its value as a `token` too.
-        let by_name = json::parse(&redact::by_name(&call.arguments.json, &mut Vec::new()), self.config.limits.nesting);
-        let redacted = wording::question(tool, &call.principal, &by_name.unwrap_or_default());
-        Asking { is_sendable: self.scribe.scrub(call, &redacted) == redacted, whole, redacted }
     }
 
     async fn ask_store(
@@ -155,9 +162,8 @@ impl Pipeline {
         candidate: Candidate<'_>,
         admission: Box<Admission>,
     ) -> Result<Clearance, Ending> {
-        let Candidate { tool, ruling, .. } = candidate;
+        let Candidate { tool, judged: Judged { judgement, step, .. }, .. } = candidate;
         let (is_audited, asked_at) = (admission.started.is_some(), self.store.now());
-        let question = admission.asking.as_ref().map(|(wording, _)| wording.whole.clone());
         let (verdict, result) = self.store.admit(*admission).await.map_err(|error| store_refusal(&error))?;
         flight.is_consulted = true;
         let call = &mut flight.call;
@@ -171,9 +177,10 @@ impl Pipeline {
             Verdict::Wait(first) => Ok(Clearance::Wait(Wait::Claim(first).into())),
             Verdict::Pending(asker, cause) => {
                 (call.opened, call.detail.question) = (call.opened || asker == call.id, Some(asker));
+                let repeat = (cause == Cause::Repeat).then(|| Judgement::of(Ruling { gate: Gate::Ask, cause }));
                 let pending =
-                    Ruling { gate: Gate::Ask, cause }.refusal(tool, call.id).unwrap_or_else(conclusion::cancelled);
-                Ok(Clearance::Wait(Wait::Question { asker, text: question.unwrap_or_default(), cause, pending }.into()))
+                    repeat.as_ref().unwrap_or(judgement).refusal(tool, call.id).unwrap_or_else(conclusion::cancelled);
+                Ok(Clearance::Wait(Wait::Question { asker, cause, pending }.into()))
             }
             Verdict::Replay(first) => {
                 call.detail.duplicate_of = Some(first.call);
@@ -183,10 +190,13 @@ impl Pipeline {
                 call.detail.duplicate_of = Some(first.call);
                 Err(conclusion::still_unknown(&first).into())
             }
-            Verdict::Confirm => Err(ruling.refusal(tool, call.id).unwrap_or_else(conclusion::cancelled).into()),
+            Verdict::Confirm => Err(judgement.refusal(tool, call.id).unwrap_or_else(conclusion::cancelled).into()),
             Verdict::Denied(asker, refusal) => {
                 call.detail.question = Some(asker);
                 Err(refusal.into())
+            }
+            Verdict::Refuse(refusal) if refusal.rule == "plan" && matches!(step, Some((_, true))) => {
+                Ok(Clearance::NextStep)
             }
             Verdict::Refuse(refusal) if refusal.status.is_degraded() => Err(Ending::Obstructed(tool.clone(), refusal)),
             Verdict::Refuse(refusal) => Err(refusal.into()),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gerbang_core::call::{Arguments, Call, Origin};
+use gerbang_core::call::{Arguments, Origin};
 use gerbang_core::config::Fallback;
 use gerbang_core::digest::Digest;
 use gerbang_core::json::{self, Object};
@@ -11,7 +11,7 @@ use gerbang_core::outcome::{Outcome, Status, text_of, text_result};
 use gerbang_core::registry::Tool;
 use serde_json::{Map, Value};
 
-use super::{Answer, Body, Lease, Pipeline, Request, Runner, Subject};
+use super::{Answer, Body, Flight, Lease, Pipeline, Request, Runner, Subject};
 
 /// The call that a fallback is made for. Its claim gets the fallback's fate, so that a retry of it, once its own
 /// server is back, does not repeat what the fallback did.
@@ -24,7 +24,7 @@ impl Pipeline {
     /// The status stays the degraded one. A fallback has no fallback of its own.
     pub(super) async fn fall_back(
         self: &Arc<Self>,
-        call: &mut Call,
+        Flight { call, host, .. }: &mut Flight,
         tool: &Tool,
         lease: Option<&Arc<Lease>>,
         answer: &mut Answer,
@@ -41,17 +41,18 @@ impl Pipeline {
                 let request = Request {
                     stands_in: Some(StandIn { call: call.id, lease: lease.cloned() }),
                     host_key: call.detail.host_key.as_ref().map(|key| Digest::of([key, "fallback"]).to_string()),
+                    host: host.clone(),
                     ..Request::new(principal, conversation, Subject::Tool(other.clone()), arguments)
                 };
-                let Answer { outcome, body, receipt } = Box::pin(self.call(request, runner)).await;
+                let theirs = Box::pin(self.answer_to(request, runner)).await;
+                let is_served = matches!(&theirs.body, Body::Result(result)
+                    if theirs.outcome.status == Status::Ok && tool.fits_output(result.get("structuredContent").as_ref()));
+                let Answer { outcome, body, receipt, source } = if is_served { theirs } else { theirs.wrapped() };
                 (answer.receipt, answer.outcome.replayed) = (receipt, outcome.replayed);
                 call.detail.fallback = Some(outcome.call);
                 let said = match body {
-                    Body::Result(result)
-                        if outcome.status == Status::Ok
-                            && tool.fits_output(result.get("structuredContent").as_ref()) =>
-                    {
-                        answer.body = Body::Result(result);
+                    Body::Result(result) if is_served => {
+                        (answer.body, answer.source) = (Body::Result(result), source);
                         return;
                     }
                     Body::Result(result) => text_of(&result),

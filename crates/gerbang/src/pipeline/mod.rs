@@ -5,13 +5,19 @@
 
 mod admit;
 mod answer;
+mod asking;
 mod capacity;
 mod conclusion;
 mod consult;
 mod continuation;
 mod fallback;
 mod files;
+mod inspect;
+mod judge;
 mod lease;
+mod memory;
+mod places;
+mod plans;
 mod record;
 mod run;
 mod runner;
@@ -32,15 +38,20 @@ use gerbang_core::call::{Arguments, Call};
 use gerbang_core::config::{Config, Profile};
 use gerbang_core::digest::Digest;
 use gerbang_core::event::{Detail, Scribe};
+use gerbang_core::flow::Who;
+use gerbang_core::json::Json;
 use gerbang_core::ledger::{Entrance, Kept, Question};
 use gerbang_core::loops::{Loops, Print};
 use gerbang_core::names::{CallId, Conversation, Principal, ServerName, ToolName};
 use gerbang_core::redact::RecentSecrets;
 use gerbang_core::registry::Tool;
 use gerbang_core::time::Timestamp;
-use gerbang_store::Ledger;
+use gerbang_store::{Asking, Ledger};
+use inspect::Hearing;
 use lease::{Lease, Leases};
+use memory::Copies;
 use parking_lot::Mutex;
+use places::Places;
 pub use runner::{Ran, Runner};
 use tokio_util::task::TaskTracker;
 
@@ -53,6 +64,11 @@ pub struct Pipeline {
     pub tasks: TaskTracker,
     capacity: Capacity,
     leases: Leases,
+    copies: Mutex<Copies>,
+    places: Places,
+    plan_tool: Option<Arc<Tool>>,
+    /// Whether any tool's result can vouch.
+    has_lookups: bool,
     loops: Mutex<Loops>,
     /// The questions that a client is showing.
     shown: Arc<Mutex<HashSet<CallId>>>,
@@ -71,6 +87,19 @@ pub struct Request {
     host_key: Option<String>,
     entrance: Entrance,
     stands_in: Option<StandIn>,
+    /// The call whose question this one is made for.
+    describes: Option<CallId>,
+    host: Host,
+}
+
+/// What the host application says, and a model cannot.
+#[derive(Clone, Default)]
+pub struct Host {
+    /// Whether it named the conversation.
+    pub has_id: bool,
+    /// The user's own words.
+    pub request: Option<Arc<str>>,
+    pub plan: Option<Json>,
 }
 
 pub enum Subject {
@@ -91,6 +120,14 @@ struct Flight {
     /// Whether the store has judged it. Its answer is then committed before its caller hears it.
     is_consulted: bool,
     print: Option<Print>,
+    host: Host,
+    /// It is Gerbang's own, and the model will not see its result.
+    is_aside: bool,
+    /// How many of the plan's steps that admit it have turned out to be used up.
+    spent_steps: usize,
+    hearing: Option<Hearing>,
+    /// Its question, once that has been put together.
+    asking: Option<Box<Asking>>,
 }
 
 impl Pipeline {
@@ -98,9 +135,16 @@ impl Pipeline {
     pub fn new(config: Arc<Config>, store: Arc<dyn Ledger>) -> Arc<Self> {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let environment: Vec<_> = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+        let has_lookups =
+            config.servers.values().flat_map(|server| server.tools.iter()).any(|(_, it)| it.vouches.is_some());
         Arc::new(Self {
             scribe: Scribe { known: config.secrets(&environment), max_value: config.log.max_value },
             capacity: Capacity::new(config.limits),
+            copies: Mutex::default(),
+            places: Places::new(config.clone()),
+            plan_tool: (config.flow.model_plans && config.profile != Profile::Observe)
+                .then(|| Arc::new(Tool::for_plans(&config))),
+            has_lookups,
             config,
             store,
             tasks: TaskTracker::new(),
@@ -114,13 +158,24 @@ impl Pipeline {
 
     /// Must be run to its end, so that every call is recorded. A caller gives up through its runner.
     pub async fn call(self: &Arc<Self>, request: Request, runner: &dyn Runner) -> Answer {
+        let answer = self.answer_to(request, runner).await;
+        if self.is_observing() { answer } else { answer.wrapped() }
+    }
+
+    async fn answer_to(self: &Arc<Self>, request: Request, runner: &dyn Runner) -> Answer {
         let _in_flight = self.tasks.token();
         let (mut flight, subject, continues) = self.open(request);
         let ending = match self.admit(&mut flight, subject, continues, runner).await {
             Ok(permit) => self.run(&mut flight, permit, runner).await,
             Err(stopped) => stopped,
         };
-        self.settle(flight, ending, runner).await
+        let (who, host, hearing) =
+            (flight.who(), flight.host.clone(), flight.hearing.take().filter(|_| !flight.is_aside));
+        let mut answer = self.settle(flight, ending, runner).await;
+        if let Some(hearing) = hearing {
+            self.inspect(who, &host, hearing, &mut answer, runner).await;
+        }
+        answer
     }
 
     /// Logs something about a server that belongs to no call.
@@ -139,7 +194,18 @@ impl Pipeline {
     }
 
     fn open(&self, request: Request) -> (Flight, Subject, Option<String>) {
-        let Request { principal, conversation, subject, arguments, continues, host_key, entrance, stands_in } = request;
+        let Request {
+            principal,
+            conversation,
+            subject,
+            arguments,
+            continues,
+            host_key,
+            entrance,
+            stands_in,
+            describes,
+            host,
+        } = request;
         let (arrived, time) = (self.store.now(), self.store.wall());
         let (server, tool) = match &subject {
             Subject::Tool(name) => (None, name.clone()),
@@ -147,15 +213,34 @@ impl Pipeline {
         };
         let given = Given { tool: tool.clone(), arguments: arguments.json.clone() };
         let fallback_for = stands_in.as_ref().map(|first| first.call);
-        let detail = Detail { origins: arguments.origins.clone(), fallback_for, host_key, ..Detail::default() };
+        let note = describes.map(|call| format!("Gerbang made it for the question of call {call}"));
+        let detail = Detail { origins: arguments.origins.clone(), fallback_for, host_key, note, ..Detail::default() };
         let id = self.new_id(time);
         let call = Call { id, time, principal, conversation, server, tool, arguments, detail, opened: false };
         let (is_continued, is_consulted) = (false, false);
         (
-            Flight { call, given, arrived, entrance, stands_in, is_continued, is_consulted, print: None },
+            Flight {
+                call,
+                given,
+                arrived,
+                entrance,
+                stands_in,
+                is_continued,
+                is_consulted,
+                print: None,
+                host,
+                is_aside: describes.is_some(),
+                spent_steps: 0,
+                hearing: None,
+                asking: None,
+            },
             subject,
             continues,
         )
+    }
+
+    pub fn next_id(&self) -> CallId {
+        self.new_id(self.store.wall())
     }
 
     fn new_id(&self, now: Timestamp) -> CallId {
@@ -167,17 +252,34 @@ impl Pipeline {
 impl Request {
     pub fn new(principal: Principal, conversation: Conversation, subject: Subject, arguments: Arguments) -> Self {
         let entrance = Entrance::Direct;
-        Self { principal, conversation, subject, arguments, continues: None, host_key: None, entrance, stands_in: None }
+        Self {
+            principal,
+            conversation,
+            subject,
+            arguments,
+            continues: None,
+            host_key: None,
+            entrance,
+            stands_in: None,
+            describes: None,
+            host: Host::default(),
+        }
     }
 
     /// The call that a question was about, to be run on that approval and on nothing else.
     pub fn approved(question: Question, Kept { tool, arguments, host_key }: Kept) -> Self {
         let request = Self::new(question.principal, question.conversation, Subject::Tool(tool), arguments);
-        Self { entrance: Entrance::Approval(question.call), host_key, ..request }
+        // Gerbang's own call is no reason to forget an idle conversation.
+        let host = Host { has_id: true, ..Host::default() };
+        Self { entrance: Entrance::Approval(question.call), host_key, host, ..request }
     }
 
     pub fn with_host_key(self, key: Option<&str>) -> Self {
         Self { host_key: key.map(|key| Digest::of([key]).to_string()), ..self }
+    }
+
+    pub fn with_host(self, host: Host) -> Self {
+        Self { host, ..self }
     }
 
     pub fn continuing(self, state: Option<String>) -> Self {
@@ -186,6 +288,10 @@ impl Request {
 }
 
 impl Flight {
+    fn who(&self) -> Who {
+        Who { principal: self.call.principal.clone(), conversation: self.call.conversation.clone() }
+    }
+
     /// The claims that get this call's fate.
     fn claims(&self, permit: &Permit) -> Vec<CallId> {
         let first = self.stands_in.as_ref().and_then(|first| first.lease.as_ref());

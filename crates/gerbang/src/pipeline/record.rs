@@ -15,9 +15,9 @@ use tokio::time::{sleep, timeout};
 use super::{Answer, Body, Flight, Lease, Permit, Pipeline};
 
 /// How long an answer waits for its record, unless it is the result of a write.
-const BRIEF: Duration = Duration::from_millis(500);
+pub(super) const BRIEF: Duration = Duration::from_millis(500);
 /// With [`BRIEF`] between them, these take at least ten minutes.
-const MOST_TRIES: u32 = 1200;
+pub(super) const MOST_TRIES: u32 = 1200;
 
 /// What is recorded beside an answer.
 #[derive(Default)]

@@ -30,6 +30,12 @@ impl Pipeline {
                 format!("`{}` did not run, because Gerbang stalled before it could send it.", flight.call.tool);
             return Ending::Unsent(permit, Refusal::new(Status::Unavailable, "store", reason));
         }
+        if self.is_plan_tool(permit.tool()) {
+            return match Box::pin(self.take_models_plan(flight)).await {
+                Ok(result) => Ending::Ran(permit, Ran::Answered(result)),
+                Err(refusal) => refusal.into(),
+            };
+        }
         let call = &mut flight.call;
         self.sent_secrets.lock().add(redact::secrets_in(&call.arguments.json));
         let (sent_at, waited_before) = (Instant::now(), runner.waited());

@@ -27,6 +27,11 @@ pub trait Runner: Send + Sync {
         None
     }
 
+    /// A new tool that this caller has been shown, and that no person has accepted.
+    fn unpinned(&self) -> Option<Arc<Tool>> {
+        None
+    }
+
     /// Whether a tool that is given this path may find a file there.
     async fn may_exist(&self, path: &str) -> bool {
         super::files::may_exist(path).await
@@ -49,7 +54,7 @@ pub trait Runner: Send + Sync {
     }
 
     /// Puts a question to the person at the client, if there is a way. They may give no reply.
-    fn ask(&self, _question: &str) -> Option<BoxFuture<'static, Option<Reply>>> {
+    fn ask(&self, _question: &str, _rememberable: &[String]) -> Option<BoxFuture<'static, Option<Reply>>> {
         None
     }
 

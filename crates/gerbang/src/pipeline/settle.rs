@@ -171,7 +171,7 @@ impl Pipeline {
         if let Some(permit) = &effects.permit {
             // A write that gets here degraded was provably not sent.
             if answer.outcome.status.is_degraded() && !self.is_observing() {
-                Box::pin(self.fall_back(&mut flight.call, permit.tool(), permit.lease(), &mut answer, runner)).await;
+                Box::pin(self.fall_back(flight, permit.tool(), permit.lease(), &mut answer, runner)).await;
                 effects.fate.take_if(|_| permit.lease().is_some_and(|lease| lease.is_handed_on()));
             } else if permit.lease().is_some() {
                 answer.receipt =
@@ -187,7 +187,12 @@ impl Pipeline {
         call.detail.refusal =
             if let Body::Refused(refusal) | Body::NotFound(refusal) = &body { Some(refusal.clone()) } else { None };
         let faults = call.detail.refusal.as_ref().map(|refusal| refusal.faults.clone()).unwrap_or_default();
-        Answer { outcome: Outcome { faults, ..Outcome::new(call.id, body.status()) }, body, receipt: None }
+        Answer {
+            outcome: Outcome { faults, ..Outcome::new(call.id, body.status()) },
+            body,
+            receipt: None,
+            source: None,
+        }
     }
 
     fn count_answer(&self, flight: &Flight, error: Option<&str>) {

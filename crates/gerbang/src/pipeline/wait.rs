@@ -22,7 +22,7 @@ const LONGEST_ELICITATION: usize = 8000;
 
 pub(super) enum Wait {
     Claim(Claim),
-    Question { asker: CallId, text: String, cause: Cause, pending: Refusal },
+    Question { asker: CallId, cause: Cause, pending: Refusal },
 }
 
 /// What a call has waited for so far. Each kind of wait has its own clock, which does not start again.
@@ -59,7 +59,7 @@ impl Pipeline {
                 let give_up = || (Instant::now() >= deadline).then(|| conclusion::still_running(tool, &first));
                 self.poll(Awaited::Claim(first.call), give_up, runner).await
             }
-            Wait::Question { asker, text, cause, pending } => {
+            Wait::Question { asker, cause, pending } => {
                 if asker == call.id {
                     log::warn!("a call of `{}` waits for a person. `gerbang approvals` shows it", tool.name);
                 }
@@ -77,13 +77,10 @@ impl Pipeline {
                     ));
                     call.opened = true;
                 }
-                if *tool.settings.approver.as_ref().unwrap_or(&self.config.approvals.approver) == Approver::Caller {
-                    let text = format!(
-                        "{}\n\nGerbang asks because {}.",
-                        self.scribe.known.scrub_text(&text),
-                        cause.explanation()
-                    );
-                    self.elicit(asker, &text, Answerer::Client(call.principal.clone()), runner);
+                let approver = tool.settings.approver.as_ref().unwrap_or(&self.config.approvals.approver);
+                if let Some(asking) = flight.asking.as_ref().filter(|_| *approver == Approver::Caller) {
+                    let text = format!("{}\n\n{}", self.scribe.known.scrub_text(&asking.whole), asking.why(cause));
+                    self.elicit(asker, &text, &asking.targets, Answerer::Client(call.principal.clone()), runner);
                 }
                 let deadline = *waits.for_people.get_or_insert(Instant::now() + patience);
                 let give_up = || (Instant::now() >= deadline && !runner.is_away()).then(|| pending.clone());
@@ -103,9 +100,9 @@ impl Pipeline {
     }
 
     /// The client's dialog stays open after the call has been answered as pending, until the question is decided.
-    fn elicit(&self, asker: CallId, text: &str, by: Answerer, runner: &dyn Runner) {
+    fn elicit(&self, asker: CallId, text: &str, targets: &[String], by: Answerer, runner: &dyn Runner) {
         let Some(reply) =
-            runner.ask(text).filter(|_| text.len() <= LONGEST_ELICITATION && self.shown.lock().insert(asker))
+            runner.ask(text, targets).filter(|_| text.len() <= LONGEST_ELICITATION && self.shown.lock().insert(asker))
         else {
             return;
         };

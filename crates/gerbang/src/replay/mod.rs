@@ -7,7 +7,7 @@ mod stand_in;
 
 use std::sync::Arc;
 
-use gerbang_core::config::{Config, Endpoint, ServerConfig};
+use gerbang_core::config::{Config, ServerConfig};
 use gerbang_core::registry::{Registry, Tool};
 use gerbang_store::{CallRow, EventRow, Filter, History, StoreError};
 pub use past::Decision;
@@ -37,9 +37,8 @@ impl Recording {
     ) -> Result<Self, StoreError> {
         let (stored, mut config) = (history.listings(namespace).await?, config);
         if config.servers.is_empty() {
-            let never_run =
-                || ServerConfig::new(Endpoint::Url { url: Default::default(), headers: Default::default() });
-            config.servers = stored.iter().map(|(server, _)| (server.clone(), never_run())).collect();
+            config.servers =
+                stored.iter().map(|(server, _)| (server.clone(), ServerConfig::built_in(Default::default()))).collect();
         }
         let config = config.for_rehearsal();
         let listing = |name| stored.iter().find(|(server, _)| server == name).map(|(_, listing)| listing.clone());

@@ -160,7 +160,7 @@ impl<'a> Rehearsal<'a> {
         let arguments = Arguments { json, origins: detail.origins.clone() };
         let request = Request::new(principal, conversation, Subject::Tool(ToolName::lossy(tool)), arguments);
         let stage = Stage { registry: &self.recording.registry, past, clock: &self.clock, never: Default::default() };
-        let Answer { outcome, body, receipt } =
+        let Answer { outcome, body, receipt, .. } =
             self.pipeline.call(request.with_host_key(detail.host_key.as_deref()), &stage).await;
         self.clock.set(past.ended());
         match receipt {

@@ -90,9 +90,9 @@ impl Service for StandInServer {
         Ok(Description { capabilities, info: protocol::own_info(), instructions: None })
     }
 
-    async fn request(&self, request: Request, _: &Caller) -> Reply {
+    async fn request(&self, request: Request, caller: &Caller) -> Reply {
         match request.method.as_str() {
-            "tools/list" => Ok(self.recording.registry.list(self.recording.config.profile)),
+            "tools/list" => Ok(self.recording.registry.list(&self.recording.config, &caller.client().principal)),
             "tools/call" => self.call(&request.params).await,
             other => Err(RpcError::method_not_found(other)),
         }

@@ -172,7 +172,8 @@ BEGIN
     DELETE FROM meters WHERE id = old.meter AND total = 0;
 END;
 
--- Breakers and pauses. Namespace 0 is every namespace. Gateways keep a copy, and watch `switches_version`.
+-- Breakers and pauses. Namespace 0 is every namespace. Gateways keep a copy, and watch `switches_version`,
+-- whose other columns tell them when their copies of conversations or pins are out of date.
 CREATE TABLE switches (
     namespace INTEGER NOT NULL,
     kind TEXT NOT NULL,
@@ -181,8 +182,8 @@ CREATE TABLE switches (
     record TEXT NOT NULL,
     PRIMARY KEY (namespace, kind, name)
 );
-CREATE TABLE switches_version (version INTEGER NOT NULL);
-INSERT INTO switches_version VALUES (1);
+CREATE TABLE switches_version (version INTEGER NOT NULL, conversations INTEGER NOT NULL, pins INTEGER NOT NULL);
+INSERT INTO switches_version VALUES (1, 0, 0);
 CREATE TRIGGER switch_set AFTER INSERT ON switches
 BEGIN
     UPDATE switches_version SET version = version + 1;
@@ -224,4 +225,69 @@ CREATE TABLE letters (
     due INTEGER NOT NULL,
     text TEXT NOT NULL,
     PRIMARY KEY (namespace, id, channel)
+);
+
+-- The row with an empty name holds what all of a principal's conversations share. `found` and `written` count its
+-- marks of each kind, and `plan` is encrypted.
+CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY,
+    principal TEXT NOT NULL,
+    name TEXT NOT NULL,
+    used INTEGER NOT NULL,
+    found INTEGER NOT NULL DEFAULT 0,
+    written INTEGER NOT NULL DEFAULT 0,
+    wrote_too_much INTEGER NOT NULL DEFAULT 0,
+    request TEXT,
+    record TEXT NOT NULL,
+    plan BLOB,
+    UNIQUE (principal, name)
+);
+CREATE INDEX conversations_by_use ON conversations (used);
+
+-- Values that a conversation has found in results, or written itself.
+CREATE TABLE marks (
+    conversation INTEGER NOT NULL,
+    key BLOB NOT NULL,
+    is_written INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    PRIMARY KEY (conversation, key)
+) WITHOUT ROWID;
+CREATE INDEX marks_by_age ON marks (conversation, is_written, seq);
+CREATE INDEX marks_by_due ON marks (due);
+
+-- The user's own words.
+CREATE TABLE requests (
+    seq INTEGER PRIMARY KEY,
+    conversation INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX requests_by_conversation ON requests (conversation);
+CREATE INDEX requests_by_due ON requests (due);
+
+CREATE TRIGGER conversation_forgotten AFTER DELETE ON conversations
+BEGIN
+    DELETE FROM marks WHERE conversation = old.id;
+    DELETE FROM requests WHERE conversation = old.id;
+    UPDATE switches_version SET version = version + 1, conversations = conversations + 1;
+END;
+
+CREATE TABLE remembered (
+    namespace INTEGER NOT NULL,
+    principal TEXT NOT NULL,
+    server TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    value TEXT NOT NULL,
+    call TEXT NOT NULL,
+    PRIMARY KEY (namespace, principal, server, tool, value)
+);
+
+-- `change` is the id of what waits for a person.
+CREATE TABLE pins (
+    namespace INTEGER NOT NULL,
+    server TEXT NOT NULL,
+    change TEXT,
+    record TEXT NOT NULL,
+    PRIMARY KEY (namespace, server)
 );

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use gerbang_core::digest::Digest;
 use gerbang_core::event::Event;
+use gerbang_core::flow::{Lesson, Recall, State, Who};
 use gerbang_core::ledger::{Answerer, Board, Kept, Question, Reply, Verdict};
-use gerbang_core::names::{CallId, Conversation, Principal};
+use gerbang_core::names::{CallId, Conversation, Principal, ServerName, ToolName};
 use gerbang_core::time::Timestamp;
-use gerbang_store::{Admission, Awaited, Ledger, Result, Settlement, SqliteStore};
+use gerbang_store::{Admission, Awaited, Durability, Ledger, Memory, Result, Settlement, SqliteStore};
 use tokio_util::sync::CancellationToken;
 
 pub struct Life {
@@ -45,6 +47,29 @@ impl Life {
 }
 
 pub struct MortalStore(pub SqliteStore, pub Arc<Life>);
+
+#[async_trait]
+impl Memory for MortalStore {
+    async fn conversation(&self, who: &Who) -> Result<State> {
+        self.0.conversation(who).await
+    }
+
+    async fn recall(&self, who: Who, tool: (ServerName, ToolName), values: Vec<String>) -> Result<Recall> {
+        self.0.recall(who, tool, values).await
+    }
+
+    async fn learn(&self, lesson: Arc<Lesson>, durability: Durability) -> Result<State> {
+        self.1.around(self.0.learn(lesson, durability)).await
+    }
+
+    async fn forget(&self, who: Who, idle: Duration) -> Result<State> {
+        self.1.around(self.0.forget(who, idle)).await
+    }
+
+    async fn first_seen(&self, who: Who, values: Vec<String>) -> Result<Vec<Option<(CallId, String)>>> {
+        self.0.first_seen(who, values).await
+    }
+}
 
 #[async_trait]
 impl Ledger for MortalStore {

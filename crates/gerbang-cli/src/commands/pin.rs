@@ -1,0 +1,102 @@
+//! `gerbang pin`.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::sync::Arc;
+
+use gerbang_core::config::Needs;
+use gerbang_core::json::{self, Object};
+use gerbang_core::names::Principal;
+use gerbang_core::pins::{Change, PinFile};
+use gerbang_core::text::visible;
+use gerbang_store::{Desk, SqliteStore, SystemClock};
+
+use super::survey;
+use crate::args::{Global, Servers};
+use crate::error::{Error, Finish};
+use crate::keyboard::Keyboard;
+use crate::output;
+use crate::setup::Setup;
+
+/// Exits 1 if a change is left unaccepted.
+pub async fn pin(global: &Global, servers: &Servers, yes: bool, export: Option<&Path>) -> Result<Finish, Error> {
+    // With no servers to start, it shows what running gateways have seen.
+    let mut setup = match Setup::load(global, servers, Needs::Servers) {
+        Err(Error::Usage(_)) => Setup::load(global, servers, Needs::Store)?,
+        loaded => loaded?,
+    };
+    let file = setup.config.pins.clone();
+    let is_first = setup.config.pins.take_if(|file| !file.exists()).is_some();
+    if !setup.config.servers.is_empty() {
+        let down = survey(&setup).await?.down;
+        if let Some((server, cause)) = down.first().filter(|_| is_first || export.is_some()) {
+            return Err(Error::Failed(format!("server {server} cannot be pinned, because {cause}")));
+        }
+    } else if export.is_some() {
+        return Err(Error::Usage("--export needs the servers. Name a config, or add `-- CMD`".into()));
+    }
+    let store = SqliteStore::open(setup.location.clone(), Arc::new(SystemClock))?;
+    let changes = store.changes(setup.scope()).await?;
+    let mut keyboard = (!yes && !global.json && std::io::stdin().is_terminal()).then(Keyboard::listen);
+    let mut left = 0;
+    for (change, namespace) in &changes {
+        keyboard.iter_mut().for_each(Keyboard::discard_typed_ahead);
+        print(change, namespace, global)?;
+        let accepts = yes || agrees(keyboard.as_mut()).await?;
+        let is_accepted = accepts && store.decide_change(change.id, true).await?.is_some();
+        left += usize::from(!is_accepted);
+    }
+    let written = file.as_deref().filter(|_| is_first || left < changes.len()).into_iter().chain(export);
+    for file in written {
+        let text = store.export_pins(setup.config.servers.keys().cloned().collect()).await?.to_text();
+        std::fs::write(file, text)
+            .map_err(|error| Error::Failed(format!("cannot write {}: {error}", file.display())))?;
+        output::report(
+            global,
+            &Object::new().with("written", &file.to_string_lossy()),
+            &format!("Wrote {}.", file.display()),
+        )?;
+    }
+    let sentence = match (changes.len(), left) {
+        (0, _) => "No definition differs from its pin.",
+        (_, 0) => "Accepted. Running gateways use the new definitions from now on.",
+        _ => "Not accepted. `gerbang approve ID` accepts one change as shown, and `gerbang pin --yes` all.",
+    };
+    if !global.json {
+        output::text(sentence)?;
+    }
+    Ok(if left == 0 { Finish::Success } else { Finish::Refused })
+}
+
+pub fn read(file: &Path) -> Result<PinFile, Error> {
+    let read = std::fs::read_to_string(file).map_err(|error| error.to_string()).and_then(|text| PinFile::parse(&text));
+    let fix = "Restore it, or let `gerbang pin` write a new one where there is none";
+    read.map_err(|cause| Error::Usage(format!("cannot read the pins in {}: {cause}. {fix}", file.display())))
+}
+
+/// Definitions reach every principal's model, so they are the operator's to accept.
+pub fn may_decide(setup: &Setup) -> bool {
+    setup.principal == Principal::local()
+}
+
+pub fn print(change: &Change, namespace: &str, global: &Global) -> Result<(), Error> {
+    if global.json {
+        let record =
+            Object::new().with("call", &change.id).with("question", &format!("{} Accept them?", change.summary()));
+        let record =
+            record.with("kind", "pin").with("server", &change.server).with("diffs", &json::encode(&change.diffs));
+        return output::json(&record.with("namespace", namespace));
+    }
+    output::text(&visible(&format!("{}  {}", change.id, change.summary())))?;
+    for diff in &change.diffs {
+        output::text(&visible(&format!("  {}", diff.heading())))?;
+        diff.lines.iter().try_for_each(|line| output::text(&format!("    {line}")))?;
+    }
+    output::text("")
+}
+
+async fn agrees(keyboard: Option<&mut Keyboard>) -> Result<bool, Error> {
+    let Some(keyboard) = keyboard else { return Ok(false) };
+    output::text("Type y and Enter to accept this, or anything else to leave it.")?;
+    Ok(keyboard.line().await.is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str())))
+}

@@ -1,0 +1,131 @@
+//! The `conversations` and `requests` tables.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use gerbang_core::digest::Digest;
+use gerbang_core::flow::{Lesson, Read, Recall, State, Who};
+use gerbang_core::json;
+use gerbang_core::names::{CallId, ServerName, ToolName};
+use gerbang_core::time::Timestamp;
+
+use super::columns::{Id, Record};
+use super::marks::FOUND_FOR;
+use super::{SqliteStore, Tx};
+use crate::error::Fault;
+use crate::{Durability, Memory, Result, Store};
+
+const MOST_REQUESTS: i64 = 16;
+/// How far back in the whole log a value's first appearance is looked for.
+const RECENT_EVENTS: i64 = 20_000;
+
+#[async_trait]
+impl Memory for SqliteStore {
+    async fn conversation(&self, who: &Who) -> Result<State> {
+        let glanced = self.watch.lock().glance(&self.common, |tx| tx.conversation(who));
+        if let Ok(state) = glanced {
+            return Ok(state);
+        }
+        let who = who.clone();
+        self.read(move |tx| tx.conversation(&who)).await
+    }
+
+    async fn recall(&self, who: Who, tool: (ServerName, ToolName), values: Vec<String>) -> Result<Recall> {
+        self.read(move |tx| {
+            let id = tx.conversation_id(&who, who.conversation.as_str())?;
+            let mut recall = tx.recall(id, &who.principal, &tool, values)?;
+            let sealed: Vec<(Vec<u8>,)> =
+                tx.all("SELECT body FROM requests WHERE conversation = ? AND due > ?", (id, tx.now.0))?;
+            // Words that were sealed under another gateway's key vouch for nothing here.
+            let opened =
+                sealed.into_iter().filter_map(|(body,)| tx.common.vault.open(&label("request", &who), body).ok());
+            recall.requests = opened.filter_map(|words| String::from_utf8(words).ok()).collect();
+            Ok(recall)
+        })
+        .await
+    }
+
+    async fn learn(&self, lesson: Arc<Lesson>, durability: Durability) -> Result<State> {
+        self.write(durability, move |tx| tx.learn(&lesson)).await
+    }
+
+    async fn forget(&self, who: Who, idle: Duration) -> Result<State> {
+        self.write(Durability::Process, move |tx| {
+            let delete = "DELETE FROM conversations WHERE principal = ? AND name = ? AND used < ? AND plan IS NULL";
+            tx.execute(delete, (who.principal.as_str(), who.conversation.as_str(), tx.now.minus(idle).0))?;
+            tx.conversation(&who)
+        })
+        .await
+    }
+
+    async fn first_seen(&self, who: Who, values: Vec<String>) -> Result<Vec<Option<(CallId, String)>>> {
+        self.flush().await?;
+        self.read(move |tx| {
+            let oldest =
+                tx.value::<String>("SELECT call FROM events ORDER BY call DESC LIMIT 1 OFFSET ?", [RECENT_EVENTS])?;
+            let find = "SELECT call, tool FROM calls WHERE call >= ? AND principal = ? AND conversation = ?
+                        AND status IN ('ok', 'tool_error') AND instr(result, ?) ORDER BY call LIMIT 1";
+            let first = |value: &String| {
+                let escaped = json::encode(value);
+                let needle = &escaped.get()[1..escaped.get().len() - 1];
+                let row =
+                    (oldest.as_deref().unwrap_or_default(), who.principal.as_str(), who.conversation.as_str(), needle);
+                Ok(tx.one(find, row)?.map(|(Id(call), tool)| (call, tool)))
+            };
+            values.iter().map(first).collect()
+        })
+        .await
+    }
+}
+
+impl Tx<'_> {
+    fn conversation(&self, who: &Who) -> std::result::Result<State, Fault> {
+        let find = "SELECT used, request, record, plan FROM conversations WHERE principal = ? AND name = ?";
+        let row = self.one::<(_, _, _, Option<Vec<u8>>)>(find, (who.principal.as_str(), who.conversation.as_str()))?;
+        let Some((used, request, Record(read), plan)) = row else { return Ok(State::default()) };
+        let open = |plan| Ok::<_, Fault>(serde_json::from_slice(&self.common.vault.open(&label("plan", who), plan)?)?);
+        Ok(State { read, plan: plan.map(open).transpose()?, used: Some(Timestamp(used)), request })
+    }
+
+    pub(super) fn conversation_id(&self, who: &Who, name: &str) -> std::result::Result<Option<i64>, Fault> {
+        self.value("SELECT id FROM conversations WHERE principal = ? AND name = ?", (who.principal.as_str(), name))
+    }
+
+    /// Notes that the conversation with this name is in use, and returns its id.
+    pub(super) fn touch(&self, who: &Who, name: &str) -> std::result::Result<i64, Fault> {
+        let upsert = "INSERT INTO conversations (principal, name, used, record) VALUES (?, ?, ?, ?)
+                      ON CONFLICT DO UPDATE SET used = excluded.used RETURNING id";
+        Ok(self.value(upsert, (who.principal.as_str(), name, self.now.0, Record(Read::default())))?.unwrap_or_default())
+    }
+
+    fn learn(&self, lesson: &Lesson) -> std::result::Result<State, Fault> {
+        let Lesson { who, .. } = lesson;
+        let (id, vault) = (self.touch(who, who.conversation.as_str())?, &self.common.vault);
+        let mut state = self.conversation(who)?;
+        let before = state.read.clone();
+        lesson.read.iter().for_each(|(from, is_untrusted, data)| state.read.raise(from, *is_untrusted, *data));
+        if state.read != before {
+            self.execute("UPDATE conversations SET record = ? WHERE id = ?", (Record(&state.read), id))?;
+        }
+        if let Some(plan) = lesson.plan.as_ref().filter(|_| state.plan.is_none()) {
+            let sealed = vault.seal(&label("plan", who), serde_json::to_vec(plan)?)?;
+            self.execute("UPDATE conversations SET plan = ? WHERE id = ?", (sealed, id))?;
+            self.execute("UPDATE switches_version SET version = version + 1, conversations = conversations + 1", [])?;
+            state.plan = Some(plan.clone());
+        }
+        if let Some(words) = lesson.request.as_ref().filter(|words| state.request != Some(State::hash_of(words))) {
+            let row = (id, self.now.plus(FOUND_FOR).0, vault.seal(&label("request", who), words.clone().into())?);
+            self.execute("INSERT INTO requests (conversation, due, body) VALUES (?, ?, ?)", row)?;
+            let oldest = "SELECT seq FROM requests WHERE conversation = ?1 ORDER BY seq DESC LIMIT -1 OFFSET ?2";
+            self.execute(&format!("DELETE FROM requests WHERE seq IN ({oldest})"), (id, MOST_REQUESTS))?;
+            state.request = Some(State::hash_of(words));
+            self.execute("UPDATE conversations SET request = ? WHERE id = ?", (&state.request, id))?;
+        }
+        self.mark(id, lesson).map(|()| state)
+    }
+}
+
+fn label(kind: &str, who: &Who) -> [u8; 32] {
+    Digest::of([kind, who.principal.as_str(), who.conversation.as_str()]).0
+}

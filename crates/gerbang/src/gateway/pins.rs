@@ -1,0 +1,70 @@
+//! Compares what servers say of themselves with what was accepted.
+
+use std::sync::Arc;
+
+use gerbang_core::config::{Config, Profile};
+use gerbang_core::names::{Principal, ServerName};
+use gerbang_core::pins::{Review, Sighting, Subject};
+use gerbang_core::registry::Listing;
+use gerbang_store::Store;
+
+use crate::pipeline::Pipeline;
+
+pub(super) struct Pins {
+    pub config: Arc<Config>,
+    pub pipeline: Arc<Pipeline>,
+    pub store: Arc<dyn Store>,
+}
+
+impl Pins {
+    pub fn version(&self) -> i64 {
+        self.store.board().pins
+    }
+
+    /// `None` if there is no list, or the store cannot tell.
+    pub async fn review(
+        &self,
+        server: &ServerName,
+        principal: &Principal,
+        listing: Option<&Listing>,
+    ) -> Option<Review> {
+        self.of(Sighting::of_tools(server, self.config.servers.get(server)?, &self.viewer(server, principal), listing?))
+            .await
+    }
+
+    /// The accepted text in place of one that has changed.
+    pub async fn instructions(
+        &self,
+        server: &ServerName,
+        principal: &Principal,
+        stated: Option<String>,
+    ) -> Option<String> {
+        if !self.config.servers.get(server)?.is_pinned() {
+            return stated;
+        }
+        let review =
+            self.of(Sighting::of_instructions(server, &self.viewer(server, principal), stated.as_deref())).await?;
+        review
+            .accepted_text(&Subject::Instructions)
+            .filter(|_| self.config.profile != Profile::Observe)
+            .unwrap_or(stated)
+    }
+
+    async fn of(&self, sighting: Sighting) -> Option<Review> {
+        match self.store.review(sighting, self.pipeline.next_id()).await {
+            Ok(review) => Some(review),
+            Err(error) => {
+                log::error!("definitions cannot be compared with their pins, because {error}");
+                (self.config.profile == Profile::Observe).then(Review::default)
+            }
+        }
+    }
+
+    fn viewer(&self, server: &ServerName, principal: &Principal) -> Principal {
+        if self.config.servers.get(server).is_some_and(|server| server.shared) {
+            Principal::lossy("*")
+        } else {
+            principal.clone()
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What passes between a tool and a conversation: its labels rise before its caller sees anything, and untrusted
+//! content is marked.
+
+use std::sync::Arc;
+
+use gerbang_core::config::Fallback;
+use gerbang_core::flow::{Lesson, State, Via, Who, Witness};
+use gerbang_core::json::Json;
+use gerbang_core::outcome::{Outcome, Refusal, Status};
+use gerbang_core::registry::Tool;
+use gerbang_core::wrap::Wrap;
+use gerbang_store::Durability;
+use serde_json::Value;
+
+use super::admit::store_refusal;
+use super::{Answer, Body, Flight, Host, Pipeline, Runner};
+
+/// Longer words vouch only in the call that they came with.
+const LONGEST_KEPT_REQUEST: usize = 64 * 1024;
+
+/// What admission knew, for when the answer is there.
+pub(super) struct Hearing {
+    pub tool: Arc<Tool>,
+    pub state: Arc<State>,
+    /// Whether the user chose the call, so that its result may vouch.
+    pub is_chosen: bool,
+    pub arguments: Json,
+}
+
+impl Pipeline {
+    /// Before a write is sent, since its tool may show the same values to a lookup at once.
+    pub(super) async fn note_written(
+        &self,
+        flight: &Flight,
+        arguments: &Value,
+        vouched: &[String],
+    ) -> Result<(), Refusal> {
+        let Some(Hearing { state, .. }) = &flight.hearing else { return Ok(()) };
+        let mut lesson = Lesson::new(flight.who());
+        lesson.write(arguments, self.has_lookups);
+        if state.read.is_exposed(self.config.profile) && flight.call.detail.question.is_none() {
+            lesson.suspect_all_but(vouched);
+        }
+        if !lesson.has_marks() {
+            return Ok(());
+        }
+        let saved = self.save(Arc::new(lesson), Durability::Process).await;
+        saved.map(drop).or_else(|error| if self.is_observing() { Ok(()) } else { Err(store_refusal(&error)) })
+    }
+
+    pub(super) async fn inspect(
+        self: &Arc<Self>,
+        who: Who,
+        host: &Host,
+        hearing: Hearing,
+        answer: &mut Answer,
+        runner: &dyn Runner,
+    ) {
+        let Hearing { tool, state, is_chosen, arguments } = hearing;
+        let (Outcome { call, status, replayed, .. }, mut lesson) = (answer.outcome.clone(), Lesson::new(who));
+        let is_new = |words: &&str| {
+            host.has_id && words.len() <= LONGEST_KEPT_REQUEST && state.request != Some(State::hash_of(words))
+        };
+        lesson.request = host.request.as_deref().filter(is_new).map(Into::into);
+        // A fallback's own call has been through here.
+        if matches!(status, Status::Ok | Status::ToolError | Status::InputRequired) {
+            lesson.hear(Witness::new(Via::Call(call), &tool), &tool);
+            answer.source = Some(tool.clone());
+            if let Some(Fallback::Tool { tool: other, .. }) = tool.settings.fallback.as_ref().filter(|_| replayed)
+                && let Ok(other) = runner.find(other).await
+            {
+                // The result that is replayed may have been that tool's.
+                lesson.hear(Witness::new(Via::Call(call), &other), &other);
+                answer.source = Some(if tool.labels.is_untrusted() { tool.clone() } else { other });
+            }
+        }
+        if tool.labels.is_read() && !lesson.read.is_empty() {
+            lesson.send(&arguments);
+        }
+        if let (Body::Result(result), Status::Ok, false) = (&answer.body, status, replayed) {
+            if is_chosen && !tool.settings.vouches().is_empty() {
+                lesson.look_up(&tool, result);
+            }
+            if state.read.secret.is_none() {
+                lesson.read_links(result, &arguments);
+            }
+        }
+        if let Err(error) = self.learn(&state, lesson).await {
+            let reason = format!("`{}` ran, but its result is not shown: Gerbang's store {}.", tool.name, error.fault);
+            answer.body = Body::Refused(Refusal::new(Status::Withheld, "store", reason).advise(error.to_string()));
+            answer.outcome = Outcome::new(call, Status::Withheld);
+            answer.receipt.take().iter().for_each(gerbang_mcp::Receipt::missed);
+        }
+    }
+}
+
+impl Answer {
+    /// The last step, because the log could not find the secrets in what is encoded.
+    pub fn wrapped(mut self) -> Self {
+        let Some((tool, wrap)) = self.source.take().and_then(|tool| wrap_of(&tool).map(|wrap| (tool, wrap))) else {
+            return self;
+        };
+        let (source, is_replay) = (format!("{}.{}", tool.server, tool.upstream), self.outcome.replayed);
+        match &mut self.body {
+            _ if self.outcome.status == Status::InputRequired => {}
+            Body::Result(result) => {
+                // The line that marks a replay is Gerbang's, and stays outside.
+                let mut blocks: Vec<Json> = result.get("content").unwrap_or_default();
+                let line = blocks.pop_if(|_| is_replay).inspect(|_| result.set("content", &blocks));
+                wrap.result(result, &source, tool.definition.raw("outputSchema"));
+                if let Some(line) = line {
+                    let blocks: Vec<Json> = result.get("content").unwrap_or_default();
+                    result.set("content", &[blocks, vec![line]].concat());
+                }
+            }
+            Body::Rejected(error) => {
+                let end = error.message.rfind('\n').filter(|_| is_replay).unwrap_or(error.message.len());
+                error.message = wrap.text(&error.message[..end], &source) + &error.message[end..];
+            }
+            Body::Refused(_) | Body::NotFound(_) => {}
+        }
+        self
+    }
+}
+
+fn wrap_of(tool: &Tool) -> Option<Wrap> {
+    tool.settings.wrap.filter(|wrap| *wrap != Wrap::None)
+}
