@@ -97,7 +97,7 @@ def test_spending_outlives_a_kill_and_a_raise_and_says_when_it_frees(world):
     client = world.guard(limit("sum = 'amount', max = 600")).run()
     refused = client.call("plain", {"amount": 151})
     assert (refused.status, refused.rule) == (OVER, "servers.s.tools.plain.limit")
-    assert "600 in `amount` per " in refused.text and "450 is used. There is room for this call in " in refused.text
+    assert "600 in `amount` per " in refused.text and "spent 450. There is room for this call in " in refused.text
     assert client.call("plain", {"amount": 150}).status == OK
     assert [(row["kind"], row["used"]) for row in world.rows("status")] == [("budget", 600)]
     assert world.cli("status").returncode == 0
