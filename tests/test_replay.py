@@ -180,6 +180,25 @@ def test_a_stricter_config(world):
     assert world.rows("approvals") == []
 
 
+@pytest.mark.parametrize("route", ["tool", "resource"])
+def test_exposure_and_vouching_are_judged_again(world, route):
+    flow = "output = 'untrusted'\ntools.write.targets = 'to'\ntools.plain = { effect = 'read', vouches = '$.to' }"
+    client = world.guard(flow, "tools.write.describe.to.tool = 'read'", top="flow.known = 'desk'").run()
+    world.steer(result={"content": [{"type": "text", "text": '{"to": "found"}'}]})
+    client.call("plain") if route == "tool" else client.request("resources/read", uri="mock://s/a")
+    client.call("write", {"to": "named"}, _meta={"gerbang/request": "Write to named."})
+    known, found, stranger = [client.call("write", {"to": to}) for to in ("desk", "found", "stranger")]
+    assert [it.status for it in (known, found)] == ["ok", "ok" if route == "tool" else "pending_approval"]
+    assert world.cli("approve", stranger.id, "--remember").returncode == 0
+    assert client.call("write", {"to": "stranger", "n": 2}).status == "ok"
+    planned = {"gerbang/conversation": "planned", "gerbang/plan": [{"tool": "read"}]}
+    assert client.call("write", A, _meta=planned).status == "denied"
+    client.close()
+    assert judge(world, flow, top="flow.known = 'desk'")[0] == []
+    assert judge(world, flow)[0] == [(known.id, "allowed", "pending_approval")]
+    assert (stranger.id, "pending_approval", "allowed") in judge(world, flow, "tools.write.when_exposed = 'allow'")[0]
+
+
 def test_a_looser_config(world):
     client = world.guard("tools.read.gate = 'deny'\ntools.plain.gate = 'confirm'").run()
     denied, _, again = client.call("read"), client.call("write"), client.call("write")
@@ -214,7 +233,8 @@ def test_what_the_log_has_lost_is_undecidable(world, top, arguments, settings, w
 
 
 def test_serving_gives_each_recorded_answer_in_order_and_runs_nothing(world):
-    client = world.guard("tools.plain.gate = 'confirm'").run()
+    marked = "tools.read = { wrap = 'json', bind.owner = 'principal.id' }"
+    client = world.guard("tools.plain.gate = 'confirm'", marked).run()
     tools, calls, recorded = client.request("tools/list")["result"], [], []
     for name, arguments, does in [
         ("read", A, {"size": 1}),
@@ -234,7 +254,7 @@ def test_serving_gives_each_recorded_answer_in_order_and_runs_nothing(world):
     stand_in = StdioClient(world.spawn(world.command("replay", "--serve"), **pipes)).connect()
     assert stand_in.request("tools/list")["result"] == tools
     assert [stand_in.call(*call)["result"] for call in calls] == [reply["result"] for reply in recorded]
-    assert stand_in.call("read", A).text == "xx"
+    assert stand_in.call("read", A).value["content"] == "xx"
     unrecorded = stand_in.call("write", C)
     assert unrecorded["result"]["isError"] and "nothing ran" in unrecorded.text
     stand_in.close()

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::call::{Call, Origins};
+use crate::flow::Read;
 use crate::gate::Gate;
 use crate::json::{self, Json, Object, RawValue};
 use crate::judgement::Reason;
@@ -80,6 +81,15 @@ pub struct Detail {
     /// The call whose fallback this one is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback_for: Option<CallId>,
+    /// The call for whose question Gerbang made this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub describes: Option<CallId>,
+    /// What its conversation had read, if that bore on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read: Option<Read>,
+    /// Its values that the user's words or a plan vouched for. Neither of those is logged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stated: Vec<String>,
     /// Absent when it is `allow`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Gate>,
@@ -153,12 +163,10 @@ impl Scribe {
             arguments: scrub(arguments),
         });
         let mut detail = call.detail.clone();
-        for refusal in detail.refusal.iter_mut().chain(&mut detail.would) {
-            for text in [&mut refusal.reason].into_iter().chain(&mut refusal.advice) {
-                *text = self.known.scrub_text(&own.scrub_text(text)).into_owned();
-            }
-        }
-        for text in detail.reasons.iter_mut().flat_map(|reason| [&mut reason.fact, &mut reason.advice]) {
+        let refusals = detail.refusal.iter_mut().chain(&mut detail.would);
+        let texts = refusals.flat_map(|refusal| [&mut refusal.reason].into_iter().chain(&mut refusal.advice));
+        let reasons = detail.reasons.iter_mut().flat_map(|reason| [&mut reason.fact, &mut reason.advice]);
+        for text in texts.chain(reasons).chain(&mut detail.stated) {
             *text = self.known.scrub_text(&own.scrub_text(text)).into_owned();
         }
         Event {

@@ -83,6 +83,12 @@ fn explain(row: &CallRow, events: &[EventRow], nearby: &[EventRow]) -> Vec<(&'st
     facts.extend(
         detail.question.filter(|call| *call != row.call).map(|call| ("question", format!("that of call {call}"))),
     );
+    let exposure = detail.read.and_then(|read| read.untrusted);
+    facts.extend(exposure.map(|witness| ("exposed by", witness.to_string())));
+    facts.extend(
+        detail.stated.iter().map(|value| ("stated", format!("{}, by the user or the plan", json::encode(value)))),
+    );
+    facts.extend(detail.describes.map(|call| ("made for", format!("the question of call {call}"))));
     facts.extend(detail.note.map(|note| ("note", note)));
     facts.extend(detail.fallback.map(|call| ("fallback", format!("call {call}"))));
     facts.extend(detail.fallback_for.map(|call| ("fallback for", format!("call {call}"))));

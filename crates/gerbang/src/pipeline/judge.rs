@@ -20,6 +20,9 @@ use super::{Flight, Pipeline, Runner};
 
 /// A call with more values than this is asked about, unless the user's words, the config or the plan vouch for them.
 const MOST_RECALLED: usize = 2000;
+/// In the log.
+const MOST_STATED: usize = 100;
+const LONGEST_STATED: usize = 2048;
 
 pub(super) struct Judged {
     pub judgement: Judgement,
@@ -180,6 +183,18 @@ impl Pipeline {
             }
             None => {}
         }
-        Ok(is_lookup && vouchers.chose(&given))
+        let is_chosen = is_lookup && vouchers.chose(&given);
+        let stated = stated(vouchers, given);
+        (flight.call.detail.read, flight.call.detail.stated) = (Some(state.read.clone()), stated);
+        Ok(is_chosen)
     }
+}
+
+/// The values that the user's words or the plan vouch for.
+fn stated(all: Vouchers<'_>, given: Vec<Given>) -> Vec<String> {
+    let (known, origins) = (&Default::default(), &Default::default());
+    let recall = Recall { requests: all.recall.requests, ..Recall::default() };
+    let by_host = Vouchers { known, origins, covered: HashSet::new(), recall, ..all };
+    let short = given.into_iter().filter(|given| given.text.len() <= LONGEST_STATED);
+    short.take(MOST_STATED).filter(|given| by_host.vouch_for(given)).map(|given| given.text).collect()
 }

@@ -213,8 +213,8 @@ impl Pipeline {
         };
         let given = Given { tool: tool.clone(), arguments: arguments.json.clone() };
         let fallback_for = stands_in.as_ref().map(|first| first.call);
-        let note = describes.map(|call| format!("Gerbang made it for the question of call {call}"));
-        let detail = Detail { origins: arguments.origins.clone(), fallback_for, host_key, note, ..Detail::default() };
+        let origins = arguments.origins.clone();
+        let detail = Detail { origins, fallback_for, describes, host_key, ..Detail::default() };
         let id = self.new_id(time);
         let call = Call { id, time, principal, conversation, server, tool, arguments, detail, opened: false };
         let (is_continued, is_consulted) = (false, false);

@@ -59,6 +59,7 @@ impl Recording {
     }
 }
 
+/// Whether a caller made it, of a tool.
 fn is_tool_call(row: &CallRow) -> bool {
-    !NOT_TOOLS.contains(&row.tool.as_str())
+    !NOT_TOOLS.contains(&row.tool.as_str()) && row.detail().describes.is_none()
 }

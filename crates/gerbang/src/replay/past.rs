@@ -81,13 +81,22 @@ impl<'a> Past<'a> {
         }
     }
 
-    /// Whether the moment refused it, and no config.
+    /// Whether the moment or the host refused it, and no config.
     pub fn was_circumstantial(&self) -> bool {
-        let rules =
-            ["pause", "store", "requestState", "limits.calls_in_flight", "limits.message", "approvals.on_approve"];
+        let rules = [
+            "pause",
+            "pin",
+            "plan",
+            "store",
+            "requestState",
+            "limits.calls_in_flight",
+            "limits.message",
+            "approvals.on_approve",
+        ];
         let is_stopped =
             self.events.iter().all(|event| event.kind != Kind::Started) && self.row.status != Status::Withheld;
-        is_stopped && self.detail.refusal.as_ref().is_some_and(|refusal| rules.contains(&refusal.rule.as_str()))
+        let mut deciding = self.detail.refusal.iter().flat_map(|refusal| refusal.rule.split(" and "));
+        is_stopped && deciding.any(|rule| rules.contains(&rule))
     }
 
     pub fn was_delivered(&self) -> bool {
@@ -104,6 +113,8 @@ impl<'a> Past<'a> {
             Some(Status::ToolError) => {
                 result.get("error").map_or(Ran::Answered(result.with("isError", &true)), Ran::Rejected)
             }
+            // A later call may depend on what it vouched for.
+            Some(Status::Ok) if result.has("content") => Ran::Answered(result),
             _ => Ran::Answered(text_result("")),
         }
     }
@@ -111,6 +122,9 @@ impl<'a> Past<'a> {
     pub fn acts(&self) -> impl Iterator<Item = (Timestamp, Act)> {
         self.events.iter().filter_map(|event| {
             let act = match (event.kind, event.status?) {
+                (Kind::Decided, Status::Ok) if event.detail().note?.starts_with("approved and remembered") => {
+                    Act::Answered(Reply::Remember)
+                }
                 (Kind::Decided, Status::Ok) => Act::Answered(Reply::Approve),
                 // An expiry is the config's doing.
                 (Kind::Decided, _) if event.detail().note?.starts_with("denied") => Act::Answered(Reply::Deny(None)),

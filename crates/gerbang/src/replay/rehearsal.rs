@@ -6,22 +6,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gerbang_core::call::Arguments;
+use gerbang_core::flow::{Lesson, Read, Via, Who, Witness};
 use gerbang_core::gate::CONFIRM_TOOL;
 use gerbang_core::json::{Json, Object, RawValue};
+use gerbang_core::labels::Data;
 use gerbang_core::ledger::{Answerer, Reply};
 use gerbang_core::names::{CallId, Conversation, Principal, ToolName};
 use gerbang_core::outcome::{Refusal, Status};
+use gerbang_core::plan::PLAN_TOOL;
 use gerbang_core::redact::MARKER;
 use gerbang_core::registry::Tool;
 use gerbang_core::time::{Timestamp, spell};
 use gerbang_mcp::Receipt as _;
-use gerbang_store::{CallRow, Desk, Filter, Ledger, Location, SqliteStore, Store, StoreError};
+use gerbang_store::{CallRow, Desk, Durability, Filter, Ledger, Location, Memory, SqliteStore, Store, StoreError};
 use serde::Serialize;
 
 use super::past::{Act, Decision, Past, is_cut};
 use super::stage::{Stage, StageClock};
 use super::{Recording, is_tool_call};
-use crate::pipeline::{Answer, Body, Pipeline, Receipt, Request, Subject};
+use crate::pipeline::{Answer, Body, Host, Pipeline, Receipt, Request, Subject};
 
 pub struct Rehearsal<'a> {
     recording: &'a Recording,
@@ -87,7 +90,8 @@ impl<'a> Rehearsal<'a> {
     async fn judge(&mut self, past: &Past<'_>) -> Result<Finding, StoreError> {
         let (before, tool) = (past.decision(), self.recording.registry.find(&past.row.tool));
         let plain = |after, reason: Option<&str>| Finding { before, after, rule: None, reason: reason.map(Into::into) };
-        if past.was_circumstantial() || (past.row.tool == CONFIRM_TOOL && before == Decision::Invalid) {
+        let is_own = past.row.tool == PLAN_TOOL || (past.row.tool == CONFIRM_TOOL && before == Decision::Invalid);
+        if is_own || past.was_circumstantial() {
             return Ok(plain(Some(before), None));
         }
         if let Some(gap) = self.gap_in(past, tool.is_some()) {
@@ -101,6 +105,7 @@ impl<'a> Rehearsal<'a> {
         if !past.detail.repairs.is_empty() && tool.is_some_and(|tool| tool.settings.repair == Some(false)) {
             return Ok(Finding { rule: Some("repair".into()), ..plain(Some(Decision::Invalid), None) });
         }
+        self.catch_up(past).await?;
         let confirms = first.filter(|_| past.detail.confirms.is_some()).map(|(first, _)| first);
         let (call, after, refusal) = self.perform(past, confirms).await;
         if before != Decision::Allowed {
@@ -122,6 +127,20 @@ impl<'a> Rehearsal<'a> {
                 Finding { before, after: Some(after), rule: Some(rule), reason: Some(reason) }
             }
         })
+    }
+
+    /// Gives the conversation what it had read by routes that are not rehearsed, such as a resource or another gateway.
+    async fn catch_up(&self, Past { row, detail, .. }: &Past<'_>) -> Result<(), StoreError> {
+        let Some(Read { untrusted, private, secret }) = detail.read.clone() else { return Ok(()) };
+        let (principal, conversation) = (Principal::lossy(&row.principal), Conversation::lossy(&row.conversation));
+        let mut lesson = Lesson::new(Who { principal, conversation });
+        lesson.read.extend(untrusted.map(|from| (from, true, Data::Public)));
+        lesson.read.extend(private.into_iter().map(|from| (from, false, Data::Private)));
+        lesson.read.extend(secret.map(|from| (from, false, Data::Secret)));
+        let is_offered =
+            |from: &Witness| self.recording.tools().any(|it| it.server == from.server && it.name == from.tool);
+        lesson.read.retain(|(from, ..)| !matches!(from.via, Via::Call(_)) || !is_offered(from));
+        self.store.learn(Arc::new(lesson), Durability::Process).await.map(drop)
     }
 
     /// Why the call cannot be made again at all.
@@ -159,6 +178,8 @@ impl<'a> Rehearsal<'a> {
         let (principal, conversation) = (Principal::lossy(&row.principal), Conversation::lossy(&row.conversation));
         let arguments = Arguments { json, origins: detail.origins.clone() };
         let request = Request::new(principal, conversation, Subject::Tool(ToolName::lossy(tool)), arguments);
+        let words = Some(detail.stated.join("\n").into());
+        let request = request.with_host(Host { request: words, ..Host::default() });
         let stage = Stage { registry: &self.recording.registry, past, clock: &self.clock, never: Default::default() };
         let Answer { outcome, body, receipt, .. } =
             self.pipeline.call(request.with_host_key(detail.host_key.as_deref()), &stage).await;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use async_trait::async_trait;
+use gerbang_core::call::{Origin, Origins};
 use gerbang_core::digest::Digest;
 use gerbang_core::gate::CONFIRM_TOOL;
 use gerbang_core::json::{self, Json, Object, RawValue};
@@ -19,6 +20,7 @@ use tokio::sync::mpsc;
 
 use super::past::is_cut;
 use super::{Recording, is_tool_call};
+use crate::pipeline::{Answer, Body};
 
 pub struct StandInServer {
     recording: Recording,
@@ -35,7 +37,7 @@ impl StandInServer {
                 let key = match detail.confirms {
                     _ if detail.fallback_for.is_some() => continue,
                     Some(held) => server.key(CONFIRM_TOOL, &Object::new().with("call", &held).to_json()),
-                    None => server.key(&row.tool, &row.arguments),
+                    None => server.key(&row.tool, &as_sent(&row.arguments, &detail.origins)),
                 };
                 server.calls.lock().entry(key).or_default().push_back(row.call);
             }
@@ -60,13 +62,23 @@ impl StandInServer {
         else {
             return failure(&format!("The log does not hold the whole result of call {call}."));
         };
-        let mut result = Object::parse(&result).unwrap_or_default();
+        let result = Object::parse(&result).unwrap_or_default();
         if let Some(error) = result.get("error").filter(|_| !result.has("content")) {
             return Err(error);
         }
         let replayed = row.detail().duplicate_of.is_some() && matches!(row.status, Status::Ok | Status::ToolError);
-        Outcome { replayed, ..Outcome::new(call, row.status) }.stamp(&mut result);
-        Ok(result)
+        let outcome = Outcome { replayed, ..Outcome::new(call, row.status) };
+        // The log has a result as it was before it was wrapped.
+        let source =
+            self.recording.registry.find(&row.tool).filter(|_| matches!(row.status, Status::Ok | Status::ToolError));
+        let answer = Answer { outcome, body: Body::Result(result), receipt: None, source: source.cloned() };
+        match answer.wrapped() {
+            Answer { outcome, body: Body::Result(mut result), .. } => {
+                outcome.stamp(&mut result);
+                Ok(result)
+            }
+            _ => failure("The result could not be wrapped."),
+        }
     }
 
     fn next(&self, tool: &str, arguments: &RawValue) -> Option<CallId> {
@@ -81,6 +93,13 @@ impl StandInServer {
         let parsed = json::parse(arguments, self.recording.config.limits.nesting);
         Digest::of([tool, &parsed.map_or_else(|_| arguments.get().to_owned(), |value| json::canonical(&value))])
     }
+}
+
+/// Without what Gerbang filled in.
+fn as_sent(arguments: &Json, origins: &Origins) -> Json {
+    let Ok(mut fields) = Object::parse(arguments) else { return arguments.clone() };
+    fields.retain(|name| origins.of_argument(name) != Some(Origin::Bound));
+    fields.to_json()
 }
 
 #[async_trait]
