@@ -45,16 +45,16 @@ def test_writing_over_a_file_takes_a_confirm_and_other_edits_do_not(world):
 
     client, note = run(world, "filesystem"), world.folder / "café.txt"
     assert [write(note, "draft").fate for _ in range(2)] == ["ok", "replayed"]
-    edit = {"path": str(note), "edits": [{"oldText": "draft", "newText": "final"}]}
-    assert client.call("edit_file", edit).fate == "ok"
     (world.folder / "link").symlink_to(note)
     spellings = [note, note.name, f"~/{note.name}", f"{note} ", f"{world.folder}/x/../{note.name}"]
     held = [write(path, "lost") for path in [*spellings, world.folder / "cafe\u0301.txt", world.folder / "link"]]
     assert ({(reply.status, reply.rule) for reply in held}, note.read_text()) == (
         {("needs_confirmation", "overwrites")},
-        "final",
+        "draft",
     )
     assert (client.confirm(held[0]).fate, note.read_text()) == ("ok", "lost")
+    edit = {"path": str(note), "edits": [{"oldText": "lost", "newText": "final"}]}
+    assert (client.call("edit_file", edit).fate, note.read_text()) == ("ok", "final")
 
 
 def test_the_config_outranks_a_preset(world):

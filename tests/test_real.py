@@ -47,9 +47,10 @@ def servers(project):
                 ("get-tiny-image", {}),
                 ("get-structured-content", {"location": "Chicago"}),
                 ("trigger-long-running-operation", {"duration": 0.2, "steps": 2}),
-                ("trigger-sampling-request", {"prompt": "hello"}),
                 ("trigger-elicitation-request", {}),
                 ("get-roots-list", {}),
+                # Its output is untrusted, so a write after it would be asked about.
+                ("trigger-sampling-request", {"prompt": "hello"}),
             ],
         ),
     }

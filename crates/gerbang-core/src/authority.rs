@@ -52,7 +52,7 @@ pub fn bind(call: &mut Call, tool: &Tool, config: &Config) -> Result<(), Refusal
         fields.insert(name.clone(), value);
         call.arguments.origins.set(json::pointer_to("", name), Origin::Bound);
     }
-    call.arguments.json = json::encode(&fields);
+    (call.arguments.json, call.detail.origins) = (json::encode(&fields), call.arguments.origins.clone());
     Ok(())
 }
 
