@@ -34,6 +34,8 @@ pub enum Kind {
     FastMcp,
     /// Another build of Gerbang.
     Baseline,
+    /// Gerbang with every result untrusted, so that its one conversation is exposed.
+    Exposed,
 }
 
 pub struct Contender {
@@ -46,7 +48,7 @@ pub struct Contender {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["direct", "Gerbang", "mcp-proxy", "FastMCP", "baseline"][self as usize]
+        ["direct", "Gerbang", "mcp-proxy", "FastMCP", "baseline", "Gerbang, exposed"][self as usize]
     }
 
     /// Why it cannot take part.
@@ -122,7 +124,7 @@ impl Contender {
 
     /// Fails unless Gerbang logged every call that it answered.
     pub async fn check_log(&self) -> Result<()> {
-        if self.kind == Kind::Gerbang {
+        if matches!(self.kind, Kind::Gerbang | Kind::Exposed) {
             let stats = Command::new(GERBANG)
                 .args(["stats", "--json", "--config"])
                 .arg(self.folder.path().join("config.toml"))
@@ -144,17 +146,24 @@ impl Contender {
 /// Port 0 means stdio. Without a URL, the server is this program on stdio.
 fn command(kind: Kind, port: u16, url: Option<String>, own: &Path, config: &Path) -> Result<Command> {
     let (own_name, port_text) = (json!(own), port.to_string());
-    let baseline = std::env::var_os(BASELINE).unwrap_or_default();
-    let mut command = Command::new(
-        [own, GERBANG.as_ref(), "mcp-proxy".as_ref(), "python3".as_ref(), baseline.as_ref()][kind as usize],
-    );
+    let mut command = match kind {
+        Kind::Direct => Command::new(own),
+        Kind::Gerbang | Kind::Exposed => Command::new(GERBANG),
+        Kind::Baseline => Command::new(std::env::var_os(BASELINE).unwrap_or_default()),
+        Kind::McpProxy => Command::new("mcp-proxy"),
+        Kind::FastMcp => Command::new("python3"),
+    };
     match kind {
         Kind::Direct => command.args(["serve", &port_text]),
-        Kind::Gerbang | Kind::Baseline => {
+        Kind::Gerbang | Kind::Baseline | Kind::Exposed => {
             let server = url.map_or(format!("command = [{own_name}, 'serve', '0']"), |url| format!("url = '{url}'"));
-            // With `once`, every claim stays in the store.
-            let once = if kind == Kind::Gerbang { "tools.reserve.once = '24h'" } else { "" };
-            std::fs::write(config, format!("store = 'store.db'\n[servers.s]\n{server}\n{once}"))?;
+            let settings = match kind {
+                // With `once`, every claim stays in the store.
+                Kind::Gerbang => "tools.reserve.once = '24h'",
+                Kind::Exposed => "output = 'untrusted'",
+                _ => "",
+            };
+            std::fs::write(config, format!("store = 'store.db'\n[servers.s]\n{server}\n{settings}"))?;
             command.arg("--config").arg(config).args(if port == 0 {
                 vec!["run"]
             } else {

@@ -35,7 +35,7 @@ pub async fn run() -> Result<()> {
 
 async fn measure(front: Transport, back: Transport) -> Result<Vec<Figures>> {
     let mut field = Vec::new();
-    for kind in [Kind::Direct, Kind::Gerbang, Kind::Baseline, Kind::McpProxy, Kind::FastMcp] {
+    for kind in [Kind::Direct, Kind::Gerbang, Kind::Exposed, Kind::Baseline, Kind::McpProxy, Kind::FastMcp] {
         match kind.obstacle(front).await {
             Some(why) => println!("SKIPPED {}: {why}\n", kind.name()),
             None => field.push((Contender::start(kind, front, back).await?, Samples::default())),
