@@ -40,6 +40,8 @@ pub struct Global {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Watch an injection attack a small library, unguarded and guarded. Needs no key, network or config
+    Demo,
     /// Serve one client on stdio
     Run {
         #[command(flatten)]
@@ -99,6 +101,8 @@ pub enum Command {
         #[command(flatten)]
         filter: Filter,
     },
+    /// Attack the config with injections, with and without each guard
+    Eval(crate::commands::eval::Options),
     /// Show what needs a person: questions, unknown writes, open breakers, pauses, and spent budgets
     Status,
     /// List the calls that wait for a person

@@ -12,5 +12,6 @@ mod replay;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::gateway::{Clients, Gateway, Survey};
+    pub use crate::pipeline::{Answer, Body, Host, Permit, Pipeline, Ran, Request, Runner, Subject};
     pub use crate::replay::{Decision, Finding, Recording, Rehearsal, StandInServer};
 }

@@ -3,6 +3,8 @@
 mod answer;
 mod approvals;
 mod call;
+mod demo;
+pub mod eval;
 mod gateway;
 mod log;
 mod pause;
@@ -45,6 +47,8 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
         Command::Stats { filter } => stats::stats(&global, filter).await,
         Command::Replay { serve: true, filter, .. } => replay::serve(&global, filter).await,
         Command::Replay { other, filter, .. } => replay::judge(&global, other.as_deref(), filter).await,
+        Command::Demo => demo::demo(&global).await,
+        Command::Eval(options) => eval::eval(&global, options).await,
         Command::Status => status::status(&global).await,
         Command::Approvals { watch: true, reveal } => approvals::watch(&global, *reveal).await,
         Command::Approvals { reveal, .. } => approvals::list(&global, *reveal).await,

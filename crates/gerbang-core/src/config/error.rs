@@ -17,7 +17,7 @@ pub struct ConfigError {
 }
 
 /// A fault and the bytes of the file that it is about.
-pub(super) struct Located {
+pub struct Located {
     pub span: Range<usize>,
     pub message: String,
     /// TOML's own words for it say nothing of a character that cannot be seen.

@@ -19,7 +19,7 @@ use std::time::Duration;
 pub use approvals::{Approvals, Approver, OnApprove};
 pub use breaker::{BreakerScope, BreakerSettings};
 pub use budget::{Budget, BudgetScope, Measure, SharedBudget};
-pub use error::ConfigError;
+pub use error::{ConfigError, Located};
 pub use flow::{Describe, Flow, Known, ResultPath, Trifecta, WhenExposed};
 use indexmap::IndexMap;
 pub use notify::{Notify, Webhook};
