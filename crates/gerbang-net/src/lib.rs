@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, Response, StatusCode, Uri, header};
-use http_body_util::Full;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 pub use hyper::body::Incoming;
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -102,6 +102,15 @@ impl HttpClient {
         Uri::from_parts(target)
             .ok()
             .filter(|url| (url.scheme(), url.authority()) == (self.url.scheme(), self.url.authority()))
+    }
+}
+
+/// A response's whole body. `None` if it is longer than `most` bytes, of which no more are read.
+pub async fn read_body(body: Incoming, most: usize) -> Result<Option<Bytes>, NetError> {
+    match Limited::new(body, most).collect().await {
+        Ok(whole) => Ok(Some(whole.to_bytes())),
+        Err(error) if error.is::<LengthLimitError>() => Ok(None),
+        Err(error) => Err(NetError::Broken(root_cause(&*error))),
     }
 }
 
