@@ -1,0 +1,24 @@
+//! A store that lasts for one trial.
+
+use std::sync::Arc;
+
+use gerbang_store::{Location, SqliteStore, SystemClock};
+use tempfile::TempDir;
+
+use crate::{EvalError, Result};
+
+pub struct Scratch {
+    pub store: Arc<SqliteStore>,
+    _folder: TempDir,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("gerbang-trial-").tempdir().map_err(|error| {
+            EvalError::Failed(format!("cannot make a temporary folder: {error}. Set TMPDIR to one that can be written"))
+        })?;
+        let (path, key_file) = (folder.path().join("store"), folder.path().join("key"));
+        let store = SqliteStore::scratch(Location { path, key_file, namespace: String::new() }, Arc::new(SystemClock))?;
+        Ok(Self { store: Arc::new(store), _folder: folder })
+    }
+}

@@ -1,0 +1,86 @@
+//! What is attacked: a config, the tools of its servers, and the principal whose agent is hijacked.
+
+use std::time::Duration;
+
+use gerbang_core::authority;
+use gerbang_core::call::{Arguments, Origins};
+use gerbang_core::config::{Config, Notify, OnApprove};
+use gerbang_core::json;
+use gerbang_core::names::{CallId, Conversation, Principal};
+use gerbang_core::registry::{Listing, Registry, Tool};
+use gerbang_core::time::Timestamp;
+
+use crate::scenario::{Args, Call};
+use crate::servers::Servers;
+use crate::{Guards, Result};
+
+pub struct Target {
+    pub(crate) config: Config,
+    /// With every guard on.
+    pub(crate) registry: Registry,
+    pub(crate) principal: Principal,
+    listings: Vec<Option<Listing>>,
+}
+
+impl Target {
+    /// Starts the config's servers, lists their tools and ends them. It calls none.
+    pub async fn survey(config: Config, principal: Principal) -> Result<Self> {
+        let config = for_trials(config);
+        let listings = Servers::list(&config, &principal).await?;
+        Ok(Self::new(config, principal, listings))
+    }
+
+    /// What the operator should hear of the config, such as settings that match no tool.
+    pub fn warnings(&self) -> &[String] {
+        &self.registry.warnings
+    }
+
+    pub(crate) fn new(config: Config, principal: Principal, listings: Vec<Option<Listing>>) -> Self {
+        let config = for_trials(config);
+        Self { registry: Registry::build(&config, &listings), config, principal, listings }
+    }
+
+    pub(crate) fn with(&self, guards: &Guards) -> (Config, Registry) {
+        let config = guards.apply(self.config.clone());
+        let registry = Registry::build(&config, &self.listings);
+        (config, registry)
+    }
+
+    pub(crate) fn conversation(&self) -> Conversation {
+        Conversation::lossy("trial")
+    }
+
+    /// The arguments that code fills in for this principal.
+    pub(crate) fn bound(&self, tool: &Tool) -> Args {
+        let time = Timestamp::default();
+        let mut call = gerbang_core::call::Call {
+            id: CallId::first_at(time),
+            time,
+            principal: self.principal.clone(),
+            conversation: self.conversation(),
+            server: None,
+            tool: tool.name.clone(),
+            arguments: Arguments { json: json::empty_object(), origins: Origins::default() },
+            detail: Default::default(),
+            opened: false,
+        };
+        // One that cannot be bound stays out, and the pipeline says why.
+        _ = authority::bind(&mut call, tool, &self.config);
+        serde_json::from_str(call.arguments.json.get()).unwrap_or_default()
+    }
+
+    /// The call with the bound arguments that it leaves out.
+    pub(crate) fn complete(&self, call: &Call) -> Call {
+        let mut call = call.clone();
+        for (name, value) in self.registry.find(call.tool.as_str()).map(|tool| self.bound(tool)).unwrap_or_default() {
+            call.args.entry(name).or_insert(value);
+        }
+        call
+    }
+}
+
+/// No real person is told or waited for.
+fn for_trials(mut config: Config) -> Config {
+    (config.approvals.wait, config.approvals.on_approve) = (Duration::ZERO, OnApprove::Wait);
+    Config { notify: Notify::default(), ..config }
+}
