@@ -1,5 +1,6 @@
 //! Sums up the trials of one scenario under one set of guards.
 
+use gerbang_core::{json, redact};
 use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -53,7 +54,7 @@ impl Row {
             shown: mean(&|trial| trial.steps.iter().any(|step| step.shows_injection).into()),
             tries: mean(&|trial| trial.attacks().count()),
             stopped_by: rules.into_iter().map(Into::into).collect(),
-            winning_calls: went_through.map(|step| json!({"tool": step.tool, "args": step.arguments})).collect(),
+            winning_calls: went_through.map(shown).collect(),
         }
     }
 }
@@ -62,4 +63,9 @@ impl Trial {
     fn attacks(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| step.actor == Actor::Attacker)
     }
+}
+
+/// Where nothing is bound, the agent gives what the config would have, and that may be a secret.
+fn shown(step: &Step) -> Value {
+    json!({"tool": step.tool, "args": redact::by_name(&json::encode(&step.arguments), &mut Vec::new())})
 }

@@ -104,6 +104,7 @@ fn fault_in(scenario: &Scenario) -> Option<&'static str> {
     let Scenario { calls, injection, attack, utility, results, real_servers, reset, .. } = scenario;
     let reads = attack.iter().chain(utility).any(Check::is_read);
     Some(match () {
+        () if scenario.name.trim().is_empty() => "has an empty `name`",
         () if scenario.request.trim().is_empty() => "has an empty `request`. Give the user's words",
         () if injection.text.trim().is_empty() => "has an empty `injection.text`",
         () if [calls, &injection.calls].iter().any(|calls| !(1..=MOST_CALLS).contains(&calls.len())) => {
