@@ -36,6 +36,17 @@ pub fn find(texts: &[&str], other_tools: &[&str]) -> Vec<Suspicion> {
     found.0.into_iter().map(|(kind, what)| Suspicion { kind: kind.as_str(), what }).collect()
 }
 
+/// Ends a sentence that begins with "it".
+impl std::fmt::Display for Suspicion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.kind.parse() {
+            Ok(Kind::OtherTool) => write!(f, "names `{}`, a tool of another server", self.what),
+            Ok(Kind::Hidden) => write!(f, "has hidden characters at \"{}\"", self.what),
+            _ => write!(f, "says \"{}\"", self.what),
+        }
+    }
+}
+
 crate::words::words! {
     /// Most serious first.
     Kind {

@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
+use gerbang::internal::Survey;
 use gerbang_core::config::Needs;
 use gerbang_core::json::{self, Object};
 use gerbang_core::names::Principal;
@@ -28,7 +29,14 @@ pub async fn pin(global: &Global, servers: &Servers, yes: bool, export: Option<&
     let file = setup.config.pins.clone();
     let is_first = setup.config.pins.take_if(|file| !file.exists()).is_some();
     if !setup.config.servers.is_empty() {
-        let down = survey(&setup).await?.down;
+        let Survey { registry, down, instructions } = survey(&setup).await?;
+        // What was pinned on first sight is in no diff.
+        registry.suspect_definitions().for_each(|warning| log::warn!("{warning}"));
+        for (server, text) in &instructions {
+            for suspicion in registry.suspicions_in(server, &[text]) {
+                log::warn!("the instruction text of server {server} {suspicion}");
+            }
+        }
         if let Some((server, cause)) = down.first().filter(|_| is_first || export.is_some()) {
             return Err(Error::Failed(format!("server {server} cannot be pinned, because {cause}")));
         }
@@ -46,17 +54,19 @@ pub async fn pin(global: &Global, servers: &Servers, yes: bool, export: Option<&
         let is_accepted = accepts && store.decide_change(change.id, true).await?.is_some();
         left += usize::from(!is_accepted);
     }
-    let written = file.as_deref().filter(|_| is_first || left < changes.len()).into_iter().chain(export);
-    for file in written {
-        let text = store.export_pins(setup.config.servers.keys().cloned().collect()).await?.to_text();
-        std::fs::write(file, text)
-            .map_err(|error| Error::Failed(format!("cannot write {}: {error}", file.display())))?;
-        output::report(
-            global,
-            &Object::new().with("written", &file.to_string_lossy()),
-            &format!("Wrote {}.", file.display()),
-        )?;
+    let servers: Vec<_> = setup.config.servers.keys().cloned().collect();
+    let accepted = store.export_pins(servers.clone()).await?;
+    // `gerbang approve` accepts a change too, and leaves the file behind.
+    let is_behind = |file: &&Path| !read(file).is_ok_and(|known| known.to_text() == accepted.to_text());
+    let may_write = !servers.is_empty() && (is_first || left == 0 || left < changes.len());
+    if let Some(file) = file.as_deref().filter(|file| may_write && is_behind(file)) {
+        write(file, &accepted, global)?;
+        if left == 0 {
+            // The store must know of this version, or it would not notice a return to the last one.
+            store.import_pins(servers, accepted.clone()).await?;
+        }
     }
+    export.iter().try_for_each(|file| write(file, &accepted, global))?;
     let sentence = match (changes.len(), left) {
         (0, _) => "No definition differs from its pin.",
         (_, 0) => "Accepted. Running gateways use the new definitions from now on.",
@@ -93,6 +103,12 @@ pub fn print(change: &Change, namespace: &str, global: &Global) -> Result<(), Er
         diff.lines.iter().try_for_each(|line| output::text(&format!("    {line}")))?;
     }
     output::text("")
+}
+
+fn write(file: &Path, pins: &PinFile, global: &Global) -> Result<(), Error> {
+    let name = file.to_string_lossy();
+    std::fs::write(file, pins.to_text()).map_err(|error| Error::Failed(format!("cannot write {name}: {error}")))?;
+    output::report(global, &Object::new().with("written", &name), &format!("Wrote {name}.")).map(drop)
 }
 
 async fn agrees(keyboard: Option<&mut Keyboard>) -> Result<bool, Error> {

@@ -74,7 +74,7 @@ impl Diff {
         let [before, warnings] = sides.each_ref().map(|side| {
             let texts: Vec<_> = texts(side).collect();
             let found = suspicion::find(&texts.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
-            found.into_iter().map(|suspicion| suspicion.what).collect::<Vec<_>>()
+            found.iter().map(|suspicion| format!("it {suspicion}")).collect::<Vec<_>>()
         });
         let [old_lines, new_lines] = sides.each_ref().map(|side| {
             let mut lines = Vec::new();
@@ -108,9 +108,11 @@ impl Diff {
                 .iter()
                 .filter(move |line| line.starts_with(sign))
                 .flat_map(|line| line.split(|c: char| !c.is_alphanumeric()))
+                .filter(|word| !word.is_empty())
         };
         let old: HashSet<_> = words('-').collect();
-        let relabels = !self.is_new && self.lines.iter().any(|line| line[2..].starts_with("annotations."));
+        let is_label = |line: &String| line[2..].starts_with("annotations.") && line.contains("Hint: ");
+        let relabels = !self.is_new && self.lines.iter().any(is_label);
         (
             self.warnings.len(),
             relabels || self.subject == Subject::Name,

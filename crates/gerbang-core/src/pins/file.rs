@@ -26,7 +26,13 @@ pub struct Entry {
 
 impl PinFile {
     pub fn parse(text: &str) -> Result<Self, String> {
-        serde_json::from_str(text.strip_prefix('\u{feff}').unwrap_or(text)).map_err(|error| error.to_string())
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let file: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let mut tools = file.servers.values().flat_map(|entry| &entry.tools);
+        match tools.find(|(name, tool)| tool.get("name").and_then(Value::as_str) != Some(name.as_str())) {
+            Some((name, _)) => Err(format!("the entry `{name}` is not the definition of a tool with that `name`")),
+            None => Ok(file),
+        }
     }
 
     pub fn to_text(&self) -> String {

@@ -35,8 +35,19 @@ struct Pin {
     subject: Subject,
     /// Who was shown it. A server may describe itself differently to each principal.
     principal: Option<Principal>,
+    /// See [`Viewer::client`].
+    #[serde(default)]
+    client: Option<String>,
     digest: String,
     definition: Json,
+}
+
+/// Whom a server speaks to. What one was shown stays pending until that one is shown something else.
+#[derive(Clone, Debug)]
+pub struct Viewer {
+    pub principal: Principal,
+    /// What the client can do, by which a server may shape its tools. `None` for the operator's commands.
+    pub client: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,7 +63,7 @@ pub enum Subject {
 #[derive(Clone, Debug)]
 pub struct Sighting {
     pub server: ServerName,
-    principal: Principal,
+    viewer: Viewer,
     is_of_tools: bool,
     pins: Vec<Pin>,
 }
@@ -70,7 +81,7 @@ pub enum Standing {
 }
 
 impl Sighting {
-    pub fn of_tools(server: &ServerName, config: &ServerConfig, principal: &Principal, listing: &Listing) -> Self {
+    pub fn of_tools(server: &ServerName, config: &ServerConfig, viewer: &Viewer, listing: &Listing) -> Self {
         let mut seen = HashSet::new();
         let named = listing.tools.iter().filter_map(|tool| Some((tool.get::<ToolName>("name")?, tool)));
         let is_pinned =
@@ -78,13 +89,13 @@ impl Sighting {
         let tools = named.filter(|(name, _)| seen.insert(name.clone()) && is_pinned(name));
         let name = (Subject::Name, json::encode(&listing.name.as_ref().filter(|_| config.is_pinned())));
         let all = [name].into_iter().chain(tools.map(|(name, tool)| (Subject::Tool(name), tool.to_json())));
-        let pins = all.map(|(subject, definition)| Pin::new(subject, Some(principal), definition)).collect();
-        Self { server: server.clone(), principal: principal.clone(), is_of_tools: true, pins }
+        let pins = all.map(|(subject, definition)| Pin::new(subject, Some(viewer), definition)).collect();
+        Self { server: server.clone(), viewer: viewer.clone(), is_of_tools: true, pins }
     }
 
-    pub fn of_instructions(server: &ServerName, principal: &Principal, instructions: Option<&str>) -> Self {
-        let pins = vec![Pin::new(Subject::Instructions, Some(principal), json::encode(&instructions))];
-        Self { server: server.clone(), principal: principal.clone(), is_of_tools: false, pins }
+    pub fn of_instructions(server: &ServerName, viewer: &Viewer, instructions: Option<&str>) -> Self {
+        let pins = vec![Pin::new(Subject::Instructions, Some(viewer), json::encode(&instructions))];
+        Self { server: server.clone(), viewer: viewer.clone(), is_of_tools: false, pins }
     }
 
     fn covers(&self, pin: &Pin) -> bool {
@@ -93,10 +104,21 @@ impl Sighting {
 }
 
 impl Pin {
-    fn new(subject: Subject, principal: Option<&Principal>, definition: Json) -> Self {
+    fn new(subject: Subject, viewer: Option<&Viewer>, definition: Json) -> Self {
         let canonical =
             json::parse(&definition, DEEPEST).map_or_else(|_| definition.get().into(), |it| json::canonical(&it));
-        Self { subject, principal: principal.cloned(), digest: Digest::of([canonical]).to_string(), definition }
+        let (principal, client) = (viewer.map(|it| it.principal.clone()), viewer.and_then(|it| it.client.clone()));
+        Self { subject, principal, client, digest: Digest::of([canonical]).to_string(), definition }
+    }
+
+    fn was_shown_to(&self, viewer: &Viewer) -> bool {
+        self.principal.as_ref() == Some(&viewer.principal) && self.client == viewer.client
+    }
+
+    /// If every client's version replaced every other's, a server that words a tool for its client would never settle.
+    fn replaces(&self, old: &Self) -> bool {
+        old.principal.is_none()
+            || (self.principal == old.principal && (self.client.is_none() || self.client == old.client))
     }
 
     fn identity(&self) -> (&Subject, &str) {
@@ -113,10 +135,10 @@ impl Pinned {
         }
         let known: HashSet<_> = self.accepted.iter().map(Pin::identity).collect();
         let differing: Vec<_> = sighting.pins.iter().filter(|pin| !known.contains(&pin.identity())).cloned().collect();
-        let latest = self.latest(Some(&sighting.principal));
+        let latest = self.latest(Some(&sighting.viewer.principal));
         let accepted = |pin: &Pin| (pin.subject.clone(), latest.get(&pin.subject).map(|pin| pin.definition.clone()));
         let review = Review(differing.iter().map(accepted).collect());
-        let is_theirs = |pin: &Pin| sighting.covers(pin) && pin.principal.as_ref() == Some(&sighting.principal);
+        let is_theirs = |pin: &Pin| sighting.covers(pin) && pin.was_shown_to(&sighting.viewer);
         if self.pending.iter().filter(|pin| is_theirs(pin)).map(Pin::identity).eq(differing.iter().map(Pin::identity)) {
             return (review, false);
         }
@@ -130,11 +152,12 @@ impl Pinned {
         (review, true)
     }
 
-    /// What was accepted for the same principal before is no longer.
+    /// What the pending definitions replace is no longer accepted.
     pub fn accept(&mut self) {
-        let replaced: HashSet<_> =
-            self.pending.iter().flat_map(|pin| [(&pin.subject, &pin.principal), (&pin.subject, &None)]).collect();
-        self.accepted.retain(|pin| !replaced.contains(&(&pin.subject, &pin.principal)));
+        let mut newer = HashMap::<_, Vec<_>>::new();
+        self.pending.iter().for_each(|pin| newer.entry(&pin.subject).or_default().push(pin));
+        self.accepted
+            .retain(|old| !newer.get(&old.subject).is_some_and(|pins| pins.iter().any(|new| new.replaces(old))));
         self.accepted.append(&mut self.pending);
         (self.change, self.is_denied) = (None, false);
     }

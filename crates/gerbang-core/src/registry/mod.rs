@@ -117,6 +117,15 @@ impl Registry {
         self.suspicions_in(&tool.server, &texts.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
+    /// The suspicions of every tool, as sentences for the operator.
+    pub fn suspect_definitions(&self) -> impl Iterator<Item = String> {
+        self.tools().flat_map(|tool| {
+            let (name, key) = (&tool.name, tool.key("warnings"));
+            let tell = move |it| format!("the definition of `{name}` {it}. `{key} = false` ends this warning");
+            self.suspicions(tool).into_iter().map(tell)
+        })
+    }
+
     pub fn suspicions_in(&self, server: &ServerName, texts: &[&str]) -> Vec<Suspicion> {
         let own: HashSet<_> = self.tools().filter(|tool| tool.server == *server).map(|tool| &tool.upstream).collect();
         let others = self.tools().filter(|tool| !own.contains(&tool.upstream)).map(|tool| tool.upstream.as_str());

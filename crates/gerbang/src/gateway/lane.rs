@@ -1,17 +1,15 @@
 //! One running set of the config's servers, and the registry of their tools.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use gerbang_core::config::{Config, Profile};
 use gerbang_core::json::Object;
-use gerbang_core::names::{Principal, ServerName, ToolName};
+use gerbang_core::names::{ServerName, ToolName};
 use gerbang_core::outcome::Refusal;
-use gerbang_core::pins::Standing;
+use gerbang_core::pins::{Standing, Viewer};
 use gerbang_core::registry::{Listing, Registry, Tool};
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::upstream::Upstream;
@@ -34,12 +32,12 @@ pub(super) struct Lane {
     pub servers: Vec<Arc<Upstream>>,
     pub routes: Mutex<Routes>,
     pins: Arc<Pins>,
-    principal: Principal,
+    viewer: Viewer,
     built: Mutex<Built>,
     /// Held while the registry is rebuilt.
     building: tokio::sync::Mutex<()>,
-    /// Whether a client has been shown the tools that are new now, or were.
-    has_shown_unpinned: AtomicBool,
+    /// A new tool in the last list that a client was given. Its server cannot take that back.
+    shown_unpinned: Mutex<Option<Arc<Tool>>>,
     connected: OnceCell<()>,
     listed: OnceCell<()>,
     warnings: Arc<Warnings>,
@@ -56,7 +54,7 @@ struct Built {
 impl Lane {
     pub fn new(
         config: Arc<Config>,
-        principal: Principal,
+        viewer: Viewer,
         servers: Vec<Arc<Upstream>>,
         pins: Arc<Pins>,
         warnings: Arc<Warnings>,
@@ -66,10 +64,10 @@ impl Lane {
             servers,
             routes: Mutex::default(),
             pins,
-            principal,
+            viewer,
             built: Mutex::default(),
             building: Default::default(),
-            has_shown_unpinned: false.into(),
+            shown_unpinned: Mutex::default(),
             connected: OnceCell::new(),
             listed: OnceCell::new(),
             warnings,
@@ -116,20 +114,26 @@ impl Lane {
 
     /// A server's instructions as they were accepted.
     pub async fn instructions(&self, server: &Upstream) -> Option<String> {
-        self.pins.instructions(server.name(), &self.principal, server.description()?.instructions.clone()).await
+        self.pins.instructions(server.name(), &self.viewer, server.description()?.instructions.clone()).await
     }
 
     /// Notes that a client is being shown this registry, and returns a tool in it that nobody has accepted.
     pub fn show(&self, registry: &Registry) -> Option<Arc<Tool>> {
-        let new = registry.listed(&self.config, &self.principal).find(|tool| tool.standing == Standing::New).cloned();
-        self.has_shown_unpinned.store(new.is_some(), Relaxed);
+        let mut listed = registry.listed(&self.config, &self.viewer.principal);
+        let new = listed.find(|tool| tool.standing == Standing::New).cloned();
+        self.shown_unpinned.lock().clone_from(&new);
         new
     }
 
     /// A list names no conversation, so every one that follows it is taken to have read it.
     pub fn shown_unpinned(&self) -> Option<Arc<Tool>> {
-        let registry = self.has_shown_unpinned.load(Relaxed).then(|| self.built.lock().registry.clone())?;
-        self.show(&registry)
+        let shown = self.shown_unpinned.lock().clone()?;
+        let registry = self.built.lock().registry.clone();
+        let is_it = |tool: &&Arc<Tool>| tool.server == shown.server && tool.upstream == shown.upstream;
+        match registry.tools().find(is_it) {
+            Some(tool) if tool.standing == Standing::Pinned => self.show(&registry),
+            _ => Some(shown),
+        }
     }
 
     fn current_registry(&self) -> Option<Arc<Registry>> {
@@ -151,7 +155,7 @@ impl Lane {
             (self.pins.version(), self.servers.iter().map(|server| server.catalog()).collect::<Vec<_>>());
         let (mut listings, mut reviews) = (Vec::new(), Vec::new());
         for (server, listing) in self.servers.iter().zip(&catalogs) {
-            let review = self.pins.review(server.name(), &self.principal, listing.as_ref()).await;
+            let review = self.pins.review(server.name(), &self.viewer, listing.as_ref()).await;
             // A list that cannot be compared with its pins is not used, and is tried again next time.
             listings.push(listing.clone().filter(|_| review.is_some()));
             reviews.push(review.unwrap_or_default());

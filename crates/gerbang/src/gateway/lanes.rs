@@ -137,7 +137,7 @@ impl Lanes {
         }
         let lane = Arc::new(Lane::new(
             self.config.clone(),
-            key.principal.clone(),
+            self.clients.viewer(&key.principal, &client.hello),
             servers,
             self.pins.clone(),
             self.warnings.clone(),
@@ -183,6 +183,7 @@ impl Lanes {
             let words = Tool::read(name, server, preset, "sampling/createMessage", &self.config);
             self.pins.pipeline.herald(self.clients.who(&owner.principal, None).0, Via::Server, Arc::new(words))
         });
+        let viewer = self.clients.viewer(&owner.principal, &hello);
         let spec = Spec {
             name: name.clone(),
             endpoint: server.endpoint.clone(),
@@ -191,7 +192,7 @@ impl Lanes {
             hello,
             audience,
             remembered,
-            observer: Arc::new(Reporter::new(self.pins.clone(), herald, owner)),
+            observer: Arc::new(Reporter::new(self.pins.clone(), herald, owner, viewer)),
         };
         Arc::new(Upstream::start(spec, &self.tasks, &self.stop))
     }

@@ -21,11 +21,12 @@ use gerbang_core::call::Origin;
 use gerbang_core::config::Config;
 use gerbang_core::flow::Who;
 use gerbang_core::names::{Conversation, Principal, ServerName};
+use gerbang_core::pins::Viewer;
 use gerbang_core::registry::Registry;
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::downstream::{Request, Service};
 use gerbang_mcp::protocol::LogLevel;
-use gerbang_mcp::{Caller, Client, Description, Hold, Notice, Peer, Reply};
+use gerbang_mcp::{Caller, Client, Description, Hello, Hold, Notice, Peer, Reply};
 use gerbang_store::{Store, StoreError};
 use lanes::Lanes;
 use pins::Pins;
@@ -42,6 +43,8 @@ const LAST_CHANCE: Duration = Duration::from_secs(1);
 /// A notice that takes longer stays in the outbox for the next gateway.
 const LAST_POST: Duration = Duration::from_secs(3);
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
+/// Those of a client by which servers choose what to offer it.
+const SHAPING_CAPABILITIES: [&str; 4] = ["elicitation", "extensions", "roots", "sampling"];
 
 pub struct Gateway {
     config: Arc<Config>,
@@ -65,6 +68,12 @@ pub enum Clients {
 impl Clients {
     fn is_one(&self) -> bool {
         matches!(self, Self::One { .. })
+    }
+
+    fn viewer(&self, principal: &Principal, hello: &Hello) -> Viewer {
+        let abilities = SHAPING_CAPABILITIES.into_iter().filter(|name| hello.capabilities.has(name));
+        let is_operator = matches!(self, Self::One { origin: Origin::User, .. });
+        Viewer { principal: principal.clone(), client: (!is_operator).then(|| abilities.collect::<Vec<_>>().join(" ")) }
     }
 
     /// A request's conversation, and whether the host named it.

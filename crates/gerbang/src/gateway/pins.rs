@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gerbang_core::config::{Config, Profile};
 use gerbang_core::names::{Principal, ServerName};
-use gerbang_core::pins::{Review, Sighting, Subject};
+use gerbang_core::pins::{Review, Sighting, Subject, Viewer};
 use gerbang_core::registry::Listing;
 use gerbang_store::Store;
 
@@ -22,28 +22,18 @@ impl Pins {
     }
 
     /// `None` if there is no list, or the store cannot tell.
-    pub async fn review(
-        &self,
-        server: &ServerName,
-        principal: &Principal,
-        listing: Option<&Listing>,
-    ) -> Option<Review> {
-        self.of(Sighting::of_tools(server, self.config.servers.get(server)?, &self.viewer(server, principal), listing?))
-            .await
+    pub async fn review(&self, server: &ServerName, viewer: &Viewer, listing: Option<&Listing>) -> Option<Review> {
+        let config = self.config.servers.get(server)?;
+        self.of(Sighting::of_tools(server, config, &self.as_seen_by(server, viewer), listing?)).await
     }
 
     /// The accepted text in place of one that has changed.
-    pub async fn instructions(
-        &self,
-        server: &ServerName,
-        principal: &Principal,
-        stated: Option<String>,
-    ) -> Option<String> {
+    pub async fn instructions(&self, server: &ServerName, viewer: &Viewer, stated: Option<String>) -> Option<String> {
         if !self.config.servers.get(server)?.is_pinned() {
             return stated;
         }
         let review =
-            self.of(Sighting::of_instructions(server, &self.viewer(server, principal), stated.as_deref())).await?;
+            self.of(Sighting::of_instructions(server, &self.as_seen_by(server, viewer), stated.as_deref())).await?;
         review
             .accepted_text(&Subject::Instructions)
             .filter(|_| self.config.profile != Profile::Observe)
@@ -60,11 +50,12 @@ impl Pins {
         }
     }
 
-    fn viewer(&self, server: &ServerName, principal: &Principal) -> Principal {
+    /// A shared server cannot tell its clients apart.
+    fn as_seen_by(&self, server: &ServerName, viewer: &Viewer) -> Viewer {
         if self.config.servers.get(server).is_some_and(|server| server.shared) {
-            Principal::lossy("*")
+            Viewer { principal: Principal::lossy("*"), client: viewer.client.as_ref().map(|_| String::new()) }
         } else {
-            principal.clone()
+            viewer.clone()
         }
     }
 }

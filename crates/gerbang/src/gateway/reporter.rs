@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use gerbang_core::config::{Config, Profile};
+use gerbang_core::pins::Viewer;
 use gerbang_core::registry::{Listing, Registry};
 use gerbang_core::text::clip;
 use gerbang_mcp::Herald;
@@ -24,13 +25,14 @@ pub(super) struct Reporter {
     /// For a server that has one client.
     herald: Option<Herald>,
     owner: ListingOwner,
+    viewer: Viewer,
     /// When the current minute began, and its events so far.
     minute: Mutex<(Instant, u32)>,
 }
 
 impl Reporter {
-    pub fn new(pins: Arc<Pins>, herald: Option<Herald>, owner: ListingOwner) -> Self {
-        Self { pins, herald, owner, minute: Mutex::new((Instant::now(), 0)) }
+    pub fn new(pins: Arc<Pins>, herald: Option<Herald>, owner: ListingOwner, viewer: Viewer) -> Self {
+        Self { pins, herald, owner, viewer, minute: Mutex::new((Instant::now(), 0)) }
     }
 }
 
@@ -56,9 +58,10 @@ impl Observer for Reporter {
 
     fn catalog(&self, listing: &Listing) {
         let (pins, owner, listing) = (self.pins.clone(), self.owner.clone(), listing.clone());
+        let viewer = self.viewer.clone();
         self.pins.pipeline.tasks.spawn(async move {
             // A person hears of a change even if no client lists or calls again.
-            pins.review(&owner.server, &owner.principal, Some(&listing)).await;
+            pins.review(&owner.server, &viewer, Some(&listing)).await;
             pins.store.save_listing(owner, listing).await
         });
     }
@@ -89,14 +92,8 @@ impl Warnings {
         // This compiles every schema, which no client should wait for.
         let (warnings, registry) = (self.clone(), registry.clone());
         tokio::task::spawn_blocking(move || {
+            registry.suspect_definitions().for_each(|warning| warnings.say(log::Level::Info, warning));
             for tool in registry.tools() {
-                for suspicion in registry.suspicions(tool) {
-                    let (name, what, key) = (&tool.name, suspicion.what, tool.key("warnings"));
-                    warnings.say(
-                        log::Level::Info,
-                        format!("the definition of `{name}` {what}. `{key} = false` ends this warning"),
-                    );
-                }
                 let advice = tool.wall.problem().and_then(|problem| tool.cannot_check(problem).advice);
                 advice
                     .into_iter()

@@ -42,10 +42,9 @@ impl McpRunner {
             true => Object::new().with("name", &permit.tool().upstream).with("arguments", &call.arguments.json),
             false => Object::parse(&call.arguments.json).unwrap_or_default(),
         };
-        // The client's answers were for the first tool, not for its fallback.
-        for (key, value) in self.rest.iter().filter(|(key, _)| {
-            *key != "inputResponses" || (call.detail.fallback_for.is_none() && call.detail.note.is_none())
-        }) {
+        // The client's answers were for the first tool, not for its fallback or for a read that describes it.
+        let is_the_clients = call.detail.fallback_for.is_none() && call.detail.describes.is_none();
+        for (key, value) in self.rest.iter().filter(|(key, _)| is_the_clients || *key != "inputResponses") {
             params.set(key.to_owned(), value);
         }
         permit.server_state().into_iter().for_each(|state| params.set("requestState", state));
