@@ -28,13 +28,18 @@ pub fn bind(call: &mut Call, tool: &Tool, config: &Config) -> Result<(), Refusal
         return Ok(());
     }
     let Ok(Value::Object(mut fields)) = json::parse(&call.arguments.json, config.limits.nesting) else { return Ok(()) };
+    // Only a whole argument can be bound, and a name such as `loan.member` must not leave the inner one to the model.
+    let is_inside = |given: &str, value: &Value| {
+        let mut dotted = tool.settings.bind.keys().filter_map(|name| name.split_once('.'));
+        dotted.any(|(first, rest)| given.eq_ignore_ascii_case(first) && !json::at_path(value, rest).is_empty())
+    };
     let is_bound =
         |given: &str| tool.settings.bind.keys().any(|name| name.to_lowercase() == given.to_uppercase().to_lowercase());
     // A call that was held comes back with what was bound the first time.
-    let supplied = fields
-        .keys()
-        .filter(|given| is_bound(given) && call.arguments.origins.of_argument(given) != Some(Origin::Bound));
-    let fault = |given: &String| {
+    let is_ours = |given: &str| call.arguments.origins.of_argument(given) == Some(Origin::Bound);
+    let supplied =
+        fields.iter().filter(|(given, value)| (is_bound(given) || is_inside(given, value)) && !is_ours(given));
+    let fault = |(given, _): (&String, _)| {
         Fault::new(&json::pointer_to("", given), "bound", "it is filled in by code, and cannot be given")
     };
     let faults: Vec<_> = supplied.map(fault).collect();

@@ -39,6 +39,13 @@ impl Judgement {
         }
     }
 
+    /// For a call that a person has been asked about. Their no stands, even if its targets are vouched for by now.
+    pub fn await_answer(&mut self) {
+        let fact = "A person has been asked about it.";
+        let asked = Reason::new(Gate::Ask, "approval", fact, "`gerbang approvals` shows the question.");
+        self.add((self.ruling.gate < Gate::Ask).then_some(asked));
+    }
+
     /// What the model is told. `None` if nothing stops the call.
     pub fn refusal(&self, tool: &Tool, call: CallId) -> Option<Refusal> {
         let mut refusal = self.ruling.refusal(tool, call)?;

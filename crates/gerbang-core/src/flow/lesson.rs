@@ -29,8 +29,14 @@ pub struct Lesson {
     pub wrote_too_much: bool,
     /// Those of them that an injection may have planted for the principal's later conversations.
     pub planted: Vec<String>,
+    /// It may have planted more than can be noted.
+    pub planted_too_much: bool,
+    /// It changed something inside while exposed, and could so have pieced together a link that it never wrote whole.
+    pub meddled: bool,
     pub vouched: Vec<String>,
     pub links: Vec<String>,
+    /// Whether the links came from a tool that is not outbound, and so from where it may have meddled.
+    pub links_are_from_inside: bool,
     pub request: Option<String>,
     /// It is fixed only if there is none yet.
     pub plan: Option<Plan>,
@@ -44,15 +50,19 @@ impl Lesson {
             written: Vec::new(),
             wrote_too_much: false,
             planted: Vec::new(),
+            planted_too_much: false,
+            meddled: false,
             vouched: Vec::new(),
             links: Vec::new(),
+            links_are_from_inside: false,
             request: None,
             plan: None,
         }
     }
 
     pub fn has_marks(&self) -> bool {
-        !(self.written.is_empty() && self.vouched.is_empty() && self.links.is_empty()) || self.wrote_too_much
+        let has_values = !(self.written.is_empty() && self.vouched.is_empty() && self.links.is_empty());
+        has_values || self.wrote_too_much || self.meddled
     }
 
     pub fn hear(&mut self, witness: Witness, tool: &Tool) {
@@ -63,7 +73,9 @@ impl Lesson {
     pub fn write(&mut self, arguments: &Value, with_values: bool) {
         let mut written = HashSet::new();
         for text in texts(arguments) {
-            let found = links::find(&text).into_iter().chain(links::urls(&text));
+            let links = links::find(&text);
+            let found = links.iter().copied().chain(links.iter().flat_map(|link| addresses(link)));
+            let found = found.chain(links::urls(&text));
             let values = found.chain(with_values.then_some(text.as_str())).filter(|value| value.len() <= LONGEST_VALUE);
             written.extend(values.map(written_key));
         }
@@ -74,8 +86,9 @@ impl Lesson {
     /// Marks what was written as planted, but for vouched values, and short ones that honest lookups also return.
     pub fn suspect_all_but(&mut self, vouched: &[String]) {
         let vouched: HashSet<_> = vouched.iter().map(|value| written_key(value)).collect();
-        let is_suspect = |key: &&String| (key.len() >= 12 || key.contains(['@', '.'])) && !vouched.contains(*key);
-        self.planted = self.written.iter().filter(is_suspect).cloned().collect();
+        let is_suspect = |key: &&String| (key.len() >= 12 || key.contains(['@', '.'])) && may_vouch(key);
+        self.planted = self.written.iter().filter(is_suspect).filter(|key| !vouched.contains(*key)).cloned().collect();
+        self.planted_too_much = self.wrote_too_much;
     }
 
     /// Notes the URLs in a read's arguments, which a server may show again later.
@@ -92,15 +105,16 @@ impl Lesson {
         // A path that ends at an object would take in fields that the operator never thought of.
         let values = fields.flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
         let values = values.filter(|value| !value.is_object() && !value.is_array()).flat_map(texts);
-        self.vouched = values.filter(|value| value.len() <= LONGEST_VALUE).take(MOST_VALUES).collect();
+        self.vouched = values.filter(|value| may_vouch(value)).take(MOST_VALUES).collect();
     }
 
     /// Notes the URLs in a result, but for those that only echo the call's own arguments.
-    pub fn read_links(&mut self, result: &Object, arguments: &RawValue) {
+    pub fn read_links(&mut self, tool: &Tool, result: &Object, arguments: &RawValue) {
         if !result.iter().any(|(_, field)| has_url(field)) {
             return;
         }
         let Ok(arguments) = &json::parse(arguments, DEEPEST_RESULT) else { return };
+        self.links_are_from_inside = !tool.labels.outbound.value;
         let mut own = Self::new(self.who.clone());
         own.write(arguments, true);
         let echoes: HashSet<_> = own.written.into_iter().collect();
@@ -129,6 +143,16 @@ pub fn written_key(value: &str) -> String {
     let value = percent_encoding::percent_decode_str(value.trim()).decode_utf8_lossy().to_lowercase();
     let bare = ["https://", "http://", "mailto:"].iter().find_map(|scheme| value.strip_prefix(scheme));
     bare.unwrap_or(&value).trim_end_matches('/').to_owned()
+}
+
+/// Longer text is no target, and need not be kept track of.
+fn may_vouch(value: &str) -> bool {
+    value.len() <= LONGEST_VALUE && !written_key(value).contains('\n')
+}
+
+/// Those that a server could take out of a word such as `EMAIL:a@x.example,b@y.example`.
+fn addresses(word: &str) -> impl Iterator<Item = &str> {
+    word.split(|c| ",;:=|<>()[]{}\"".contains(c)).filter(|piece| piece.contains('@'))
 }
 
 fn has_url(json: &RawValue) -> bool {

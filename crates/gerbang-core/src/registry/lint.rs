@@ -46,7 +46,8 @@ pub(super) fn whole(config: &Config, registry: &Registry) -> Vec<String> {
     let unfit = unfit.map(|(tool, other)| {
         format!("{} is not used: `{other}` is not an ungated read that stays inside", tool.key("describe"))
     });
-    registry.tools().filter_map(|tool| fallback(tool, registry)).chain(idle).chain(unused).chain(unfit).collect()
+    let of_tools = registry.tools().flat_map(|tool| [fallback(tool, registry), roles(tool, config)]).flatten();
+    of_tools.chain(idle).chain(unused).chain(unfit).collect()
 }
 
 fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
@@ -76,6 +77,9 @@ fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
             format!("{} names `{argument}`, which the tool does not take{}", tool.key(key), hint(argument, names()))
         })
         .collect();
+    let inner = own.bind.keys().filter(|name| name.contains('.') && !properties.has(name));
+    warnings
+        .extend(inner.map(|name| format!("{} names `{name}`, but only whole arguments are bound", tool.key("bind"))));
     if tool.labels.is_read() && (own.once.is_some() || own.key.is_some()) {
         let effect = tool.key("effect");
         warnings
@@ -99,6 +103,12 @@ fn fallback(tool: &Tool, registry: &Registry) -> Option<String> {
         _ => return None,
     };
     Some(format!("{} is not used: {trouble}", tool.key("fallback")))
+}
+
+fn roles(tool: &Tool, config: &Config) -> Option<String> {
+    let held = || config.principals.values().flat_map(|principal| &principal.roles).map(String::as_str);
+    let role = tool.settings.roles.as_ref()?.0.iter().find(|role| !held().any(|held| held == *role))?;
+    Some(format!("{} names `{role}`, which no principal has{}", tool.key("roles"), hint(role, held())))
 }
 
 fn hint<'a>(given: &str, valid: impl Iterator<Item = &'a str>) -> String {

@@ -85,17 +85,17 @@ impl Lot {
     ) -> Option<(Reply, Option<Slip>)> {
         let (caller, mut given_up) = (work.caller.clone(), pin!(given_up));
         let reply = tokio::select! {
-                   biased;
-                   reply = &mut work.reply => Some((reply, caller.take_receipt().map(Slip::new))),
-                   () = &mut given_up => {
-                       caller.reroute(Route::default());
-                       caller.cancellation().cancel();
-                       _ = work.reply.await;
-        caller.take_receipt().iter().for_each(|receipt| receipt.missed());
-                       None
-                   }
-                   questions = caller.questions() => Some((self.park(work, questions), None)),
-               };
+            biased;
+            reply = &mut work.reply => Some((reply, caller.take_receipt().map(Slip::new))),
+            () = &mut given_up => {
+                caller.reroute(Route::default());
+                caller.cancellation().cancel();
+                _ = work.reply.await;
+                caller.take_receipt().iter().for_each(|receipt| receipt.missed());
+                None
+            }
+            questions = caller.questions() => Some((self.park(work, questions), None)),
+        };
         caller.reroute(Route::default());
         reply
     }

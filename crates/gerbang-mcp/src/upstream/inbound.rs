@@ -22,7 +22,8 @@ const MOST_QUESTIONS: usize = 64;
 
 /// Which call caused a message.
 enum Cause {
-    Call(Caller),
+    /// The likeliest call, and on a pipe every call in flight, since the words could be any one's.
+    Call(Caller, Vec<Caller>),
     NoCall,
     /// Calls of several clients are in flight, and a pipe does not say which.
     Unclear,
@@ -81,7 +82,7 @@ impl Connection {
                 }
             }
             p::LOG_MESSAGE => match self.cause(stream) {
-                Cause::Call(caller) if caller.is_listening() => caller.log(&params).await,
+                Cause::Call(caller, _) if caller.is_listening() => caller.log(&params).await,
                 Cause::NoCall if !is_shared => self.shared.broadcast(p::LOG_MESSAGE, &params),
                 _ if matches!(self.shared.spec.audience, Audience::Client(_)) => {
                     self.shared.broadcast(p::LOG_MESSAGE, &params)
@@ -139,7 +140,12 @@ impl Connection {
         let spec = &self.shared.spec;
         match (cause, &spec.audience) {
             _ if method == "ping" => Ok(Object::new()),
-            (Cause::Call(caller), _) => caller.relay(method, params).await,
+            (Cause::Call(caller, others), _) => {
+                for other in others.iter().filter(|_| method != "roots/list") {
+                    other.may_hear().await.then_some(()).ok_or_else(unrecorded)?;
+                }
+                caller.relay(method, params).await
+            }
             _ if spec.hello.lacks(method).is_some() => Err(RpcError::method_not_found(method)),
             (_, Audience::Client(peer)) if peer.is_initialized() => {
                 if method != "roots/list" && !spec.observer.may_speak().await {
@@ -164,7 +170,7 @@ impl Connection {
     fn cause(&self, stream: Option<u64>) -> Cause {
         let pending = self.pending.lock();
         if let Some(caller) = stream.and_then(|id| pending.get(&id)?.caller.clone()) {
-            return Cause::Call(caller);
+            return Cause::Call(caller, Vec::new());
         }
         let mut calls = pending.iter().filter_map(|(id, pending)| Some((*id, pending.caller.as_ref()?)));
         let Some(first) = calls.next() else { return Cause::NoCall };
@@ -174,6 +180,7 @@ impl Connection {
                 .is_same_client(next.1)
                 .then(|| std::cmp::max_by_key(best, next, |(id, caller)| (caller.is_listening(), *id)))
         });
-        latest.map_or(Cause::Unclear, |(_, caller)| Cause::Call(caller.clone()))
+        let all = || pending.values().filter_map(|pending| pending.caller.clone()).collect();
+        latest.map_or(Cause::Unclear, |(_, caller)| Cause::Call(caller.clone(), all()))
     }
 }

@@ -53,7 +53,9 @@ impl Memory for SqliteStore {
     async fn forget(&self, who: Who, idle: Duration) -> Result<State> {
         self.write(Durability::Process, move |tx| {
             let delete = "DELETE FROM conversations WHERE principal = ? AND name = ? AND used < ? AND plan IS NULL";
-            tx.execute(delete, (who.principal.as_str(), who.conversation.as_str(), tx.now.minus(idle).0))?;
+            if tx.execute(delete, (who.principal.as_str(), who.conversation.as_str(), tx.now.minus(idle).0))? > 0 {
+                tx.outdate_copies()?;
+            }
             tx.conversation(&who)
         })
         .await
@@ -64,13 +66,14 @@ impl Memory for SqliteStore {
         self.read(move |tx| {
             let oldest =
                 tx.value::<String>("SELECT call FROM events ORDER BY call DESC LIMIT 1 OFFSET ?", [RECENT_EVENTS])?;
-            let find = "SELECT call, tool FROM calls WHERE call >= ? AND principal = ? AND conversation = ?
-                        AND status IN ('ok', 'tool_error') AND instr(result, ?) ORDER BY call LIMIT 1";
+            // A call that describes is Gerbang's own, and an echo of an argument is the model's.
+            let find = "SELECT call, tool FROM calls WHERE call >= ?1 AND principal = ?2 AND conversation = ?3
+                        AND status IN ('ok', 'tool_error') AND (instr(result, ?4) OR instr(result, ?5))
+                        AND NOT (instr(arguments, ?4) OR instr(arguments, ?5)) AND detail ->> '$.describes' IS NULL
+                        ORDER BY call LIMIT 1";
             let first = |value: &String| {
-                let escaped = json::encode(value);
-                let needle = &escaped.get()[1..escaped.get().len() - 1];
-                let row =
-                    (oldest.as_deref().unwrap_or_default(), who.principal.as_str(), who.conversation.as_str(), needle);
+                let (oldest, [plain, escaped]) = (oldest.as_deref().unwrap_or_default(), spellings(value));
+                let row = (oldest, who.principal.as_str(), who.conversation.as_str(), plain, escaped);
                 Ok(tx.one(find, row)?.map(|(Id(call), tool)| (call, tool)))
             };
             values.iter().map(first).collect()
@@ -99,6 +102,12 @@ impl Tx<'_> {
         Ok(self.value(upsert, (who.principal.as_str(), name, self.now.0, Record(Read::default())))?.unwrap_or_default())
     }
 
+    /// Gateways keep copies of states, in which labels may be too low but nothing else may be wrong.
+    fn outdate_copies(&self) -> std::result::Result<(), Fault> {
+        self.execute("UPDATE switches_version SET version = version + 1, conversations = conversations + 1", [])
+            .map(drop)
+    }
+
     fn learn(&self, lesson: &Lesson) -> std::result::Result<State, Fault> {
         let Lesson { who, .. } = lesson;
         let (id, vault) = (self.touch(who, who.conversation.as_str())?, &self.common.vault);
@@ -111,7 +120,7 @@ impl Tx<'_> {
         if let Some(plan) = lesson.plan.as_ref().filter(|_| state.plan.is_none()) {
             let sealed = vault.seal(&label("plan", who), serde_json::to_vec(plan)?)?;
             self.execute("UPDATE conversations SET plan = ? WHERE id = ?", (sealed, id))?;
-            self.execute("UPDATE switches_version SET version = version + 1, conversations = conversations + 1", [])?;
+            self.outdate_copies()?;
             state.plan = Some(plan.clone());
         }
         if let Some(words) = lesson.request.as_ref().filter(|words| state.request != Some(State::hash_of(words))) {
@@ -124,6 +133,17 @@ impl Tx<'_> {
         }
         self.mark(id, lesson).map(|()| state)
     }
+}
+
+/// A value inside a JSON string, as written by those who escape only what they must, and all but ASCII.
+fn spellings(value: &str) -> [String; 2] {
+    let quoted = json::encode(value);
+    let plain = &quoted.get()[1..quoted.get().len() - 1];
+    let escape = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    [plain.to_owned(), plain.encode_utf16().map(escape).collect()]
 }
 
 fn label(kind: &str, who: &Who) -> [u8; 32] {

@@ -25,6 +25,9 @@ const SHARED: &str = "";
 const VOUCHED: &str = "vouched";
 const LINK: &str = "link";
 const WRITTEN: &str = "written";
+/// These two have no value. The second stands in the shared row, and stops results from vouching while it lasts.
+const MEDDLED: &str = "meddled";
+const PLANTED_TOO_MUCH: &str = "planted too much";
 
 impl Tx<'_> {
     pub(super) fn recall(
@@ -49,18 +52,18 @@ impl Tx<'_> {
     }
 
     pub(super) fn mark(&self, id: i64, lesson: &Lesson) -> Result<(), Fault> {
-        if self.add_marks(id, WRITTEN, &lesson.written)? || lesson.wrote_too_much {
-            self.execute("UPDATE conversations SET wrote_too_much = true WHERE id = ?", [id])?;
-        }
-        if !lesson.planted.is_empty() {
-            self.add_marks(self.touch(&lesson.who, SHARED)?, WRITTEN, &lesson.planted)?;
-        }
+        self.mark_written(id, lesson)?;
         let wrote_too_much = || self.value("SELECT wrote_too_much FROM conversations WHERE id = ?", [id]);
         if (lesson.vouched.is_empty() && lesson.links.is_empty()) || wrote_too_much()? != Some(false) {
             return Ok(());
         }
         let shared = self.conversation_id(&lesson.who, SHARED)?;
-        for (kind, values) in [(VOUCHED, &lesson.vouched), (LINK, &lesson.links)] {
+        if self.has_mark(shared, PLANTED_TOO_MUCH, "")? {
+            return Ok(());
+        }
+        let may_be_its_own = lesson.links_are_from_inside && self.has_mark(Some(id), MEDDLED, "")?;
+        for (kind, values) in [(VOUCHED, &lesson.vouched[..]), (LINK, if may_be_its_own { &[] } else { &lesson.links })]
+        {
             let mut unwritten = Vec::new();
             for (value, key) in values.iter().map(|value| (value, written_key(value))) {
                 if !self.has_mark(Some(id), WRITTEN, &key)? && !self.has_mark(shared, WRITTEN, &key)? {
@@ -88,12 +91,32 @@ impl Tx<'_> {
             .collect())
     }
 
+    fn mark_written(&self, id: i64, lesson: &Lesson) -> Result<(), Fault> {
+        let meddled = lesson.meddled.then(String::new);
+        let lost = [self.add_marks(id, WRITTEN, &lesson.written)?, self.add_marks(id, MEDDLED, meddled.as_slice())?];
+        if lost.contains(&true) || lesson.wrote_too_much {
+            self.execute("UPDATE conversations SET wrote_too_much = true WHERE id = ?", [id])?;
+        }
+        let mut planted = Vec::new();
+        for value in &lesson.planted {
+            // What the user's own lookup gave is no stranger, in whichever argument it stood.
+            planted.extend((!self.has_mark(Some(id), VOUCHED, value)?).then(|| value.clone()));
+        }
+        if !planted.is_empty() || lesson.planted_too_much {
+            let shared = self.touch(&lesson.who, SHARED)?;
+            if self.add_marks(shared, WRITTEN, &planted)? || lesson.planted_too_much {
+                self.add_marks(shared, PLANTED_TOO_MUCH, &[String::new()])?;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns whether older ones had to make room.
     fn add_marks(&self, id: i64, kind: &str, values: &[String]) -> Result<bool, Fault> {
         if values.is_empty() {
             return Ok(false);
         }
-        let is_written = kind == WRITTEN;
+        let is_written = matches!(kind, WRITTEN | MEDDLED);
         let (counter, most, lifetime) =
             if is_written { ("written", MOST_WRITTEN, WRITTEN_FOR) } else { ("found", MOST_FOUND, FOUND_FOR) };
         let mut count: i64 =

@@ -107,7 +107,10 @@ impl Pipeline {
             if self.is_plan_tool(&tool) {
                 Box::pin(self.check_models_plan(flight)).await?;
             }
-            let judged = self.judge(flight, &tool, &arguments, runner).await?;
+            let mut judged = self.judge(flight, &tool, &arguments, runner).await?;
+            if waits.was_held() {
+                judged.judgement.await_answer();
+            }
             let is_for_write = flight.stands_in.as_ref().is_some_and(|first| first.lease.is_some());
             if (is_for_write || flight.is_aside) && judged.judgement.ruling.gate >= Gate::Confirm {
                 return Err(conclusion::cannot_stand_in(&tool).into());

@@ -14,7 +14,7 @@ use gerbang_store::Asking;
 use serde_json::Value;
 
 use super::judge::Judged;
-use super::{Body, Flight, Pipeline, Request, Runner, Subject};
+use super::{Body, Flight, Host, Pipeline, Request, Runner, Subject};
 
 /// Of the values that are described, and of those that are traced.
 const MOST_VALUES: usize = 5;
@@ -73,6 +73,8 @@ impl Pipeline {
         let arguments = Arguments { json: json::encode(&fields), origins: Origins::all(Origin::Config) };
         let request =
             Request::new(call.principal.clone(), call.conversation.clone(), Subject::Tool(tool.clone()), arguments);
+        // Gerbang's own call is no reason to forget an idle conversation.
+        let request = request.with_host(Host { has_id: true, ..Host::default() });
         let answer = Box::pin(self.answer_to(Request { describes: Some(call.id), ..request }, runner)).await;
         let (Status::Ok, Body::Result(result)) = (answer.outcome.status, &answer.body) else { return unknown };
         let words = match field {

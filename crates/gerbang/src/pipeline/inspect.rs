@@ -35,10 +35,14 @@ impl Pipeline {
         arguments: &Value,
         vouched: &[String],
     ) -> Result<(), Refusal> {
-        let Some(Hearing { state, .. }) = &flight.hearing else { return Ok(()) };
-        let mut lesson = Lesson::new(flight.who());
-        lesson.write(arguments, self.has_lookups);
-        if state.read.is_exposed(self.config.profile) && flight.call.detail.question.is_none() {
+        let Some(Hearing { tool, state, .. }) = flight.hearing.as_ref().filter(|_| !flight.is_continued) else {
+            return Ok(());
+        };
+        let (mut lesson, is_exposed) = (Lesson::new(flight.who()), state.read.is_exposed(self.config.profile));
+        // The lookup may be another gateway's.
+        lesson.write(arguments, self.has_lookups || is_exposed);
+        lesson.meddled = is_exposed && !tool.labels.outbound.value;
+        if is_exposed && flight.call.detail.question.is_none() {
             lesson.suspect_all_but(vouched);
         }
         if !lesson.has_marks() {
@@ -74,7 +78,8 @@ impl Pipeline {
                 answer.source = Some(if tool.labels.is_untrusted() { tool.clone() } else { other });
             }
         }
-        if tool.labels.is_read() && !lesson.read.is_empty() {
+        let may_have_gone = status.is_degraded() || matches!(status, Status::Cancelled | Status::Withheld);
+        if tool.labels.is_read() && (may_have_gone || !lesson.read.is_empty()) {
             lesson.send(&arguments);
         }
         if let (Body::Result(result), Status::Ok, false) = (&answer.body, status, replayed) {
@@ -82,7 +87,7 @@ impl Pipeline {
                 lesson.look_up(&tool, result);
             }
             if state.read.secret.is_none() {
-                lesson.read_links(result, &arguments);
+                lesson.read_links(&tool, result, &arguments);
             }
         }
         if let Err(error) = self.learn(&state, lesson).await {

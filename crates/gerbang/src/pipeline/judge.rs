@@ -49,7 +49,11 @@ impl Pipeline {
         let judgement = Judgement::of(Ruling::of(tool, overwrites));
         let mut judged = Judged { judgement, step: None, strangers: Vec::new(), vouched: Vec::new() };
         let state = self.state_for(flight, tool, runner).await?;
-        let mut is_chosen = false;
+        if self.is_plan_tool(tool) && state.plan.is_some() {
+            // It is the plan that stands, since any other has been refused.
+            judged.judgement.ruling.gate = Gate::Allow;
+        }
+        let mut is_chosen = !state.read.is_exposed(self.config.profile);
         // A continuation was judged when it began, and its own question may have exposed the conversation since.
         if !flight.is_continued {
             if self.config.rules.iter().any(|rule| rule.covers(tool)) {
@@ -64,8 +68,10 @@ impl Pipeline {
         let call = &mut flight.call;
         flight.hearing = Some(Hearing { tool: tool.clone(), state, is_chosen, arguments: call.arguments.json.clone() });
         let gate = judged.judgement.ruling.gate;
-        (call.detail.gate, call.detail.reasons) =
-            (Some(gate).filter(|it| *it != Gate::Allow), judged.judgement.reasons.clone());
+        if !flight.is_continued {
+            call.detail.gate = Some(gate).filter(|gate| *gate != Gate::Allow);
+            call.detail.reasons.clone_from(&judged.judgement.reasons);
+        }
         let paused = Pause::refusal(&self.store.board().pauses, tool);
         let gated = judged.judgement.refusal(tool, call.id).filter(|_| gate == Gate::Deny || self.is_observing());
         paused.or(gated).map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| judged)
@@ -77,7 +83,7 @@ impl Pipeline {
         tool: &Tool,
         runner: &dyn Runner,
     ) -> Result<Arc<State>, Refusal> {
-        let (who, has_id) = (flight.who(), flight.host.has_id);
+        let (who, has_id) = (flight.who(), flight.host.has_id || flight.is_continued);
         let by_rule = || self.config.rules.iter().any(|rule| rule.reads_conversation() && rule.covers(tool));
         let depends =
             !tool.labels.is_read() || tool.labels.outbound.value || !tool.settings.vouches().is_empty() || by_rule();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gerbang_core::flow::{Lesson, State, Via, Who, Witness};
+use gerbang_core::flow::{Lesson, Read, State, Via, Who, Witness};
 use gerbang_core::labels::Data;
 use gerbang_core::registry::Tool;
 use gerbang_mcp::Herald;
@@ -76,8 +76,10 @@ impl Pipeline {
 
     /// Stores what the lesson adds to `known`, if anything. It fails only if that would let a call through unasked.
     pub(super) async fn learn(self: &Arc<Self>, known: &State, mut lesson: Lesson) -> Result<(), StoreError> {
-        lesson.read.retain(|(from, is_untrusted, data)| known.read.would_rise(from, *is_untrusted, *data));
         let is_stale = known.used.is_none_or(|used| used.plus(self.touch_every()) < self.store.now());
+        // An idle conversation may have been forgotten since `known` was read.
+        let stored = if is_stale { &Read::default() } else { &known.read };
+        lesson.read.retain(|(from, is_untrusted, data)| stored.would_rise(from, *is_untrusted, *data));
         if lesson.read.is_empty() && !lesson.has_marks() && lesson.request.is_none() && !is_stale {
             return Ok(());
         }

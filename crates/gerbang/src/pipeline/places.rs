@@ -1,6 +1,7 @@
 //! Finds out where the paths in a call lead. Servers read a path in different ways, and the worst reading counts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::convert::identity;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -11,12 +12,18 @@ use gerbang_core::json;
 use gerbang_core::names::ServerName;
 use gerbang_core::registry::Tool;
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_LINKS: usize = 40;
 const LONGEST_PATH: usize = 4096;
 
-pub(super) struct Places(Arc<(Arc<Config>, OnceLock<HashMap<ServerName, Site>>)>);
+#[derive(Clone)]
+pub(super) struct Places {
+    config: Arc<Config>,
+    /// Surveyed when the first path is given.
+    sites: Arc<OnceLock<HashMap<ServerName, Site>>>,
+}
 
 /// Where one server runs.
 #[derive(Default)]
@@ -29,7 +36,7 @@ struct Site {
 
 impl Places {
     pub fn new(config: Arc<Config>) -> Self {
-        Self(Arc::new((config, OnceLock::new())))
+        Self { config, sites: Arc::default() }
     }
 
     /// Each value of the tool's path arguments, with its place.
@@ -39,18 +46,12 @@ impl Places {
         if paths.is_empty() {
             return Vec::new();
         }
-        let (shared, server, has_preset) = (self.0.clone(), tool.server.clone(), tool.preset.is_some());
+        let (places, server, has_preset) = (self.clone(), tool.server.clone(), tool.preset.is_some());
         let look = tokio::task::spawn_blocking(move || {
-            let site = shared.1.get_or_init(|| survey(&shared.0)).get(&server)?;
+            let site = places.sites.get_or_init(|| survey(&places.config)).get(&server)?;
             let started_on = if has_preset { &site.started_on[..] } else { &[] };
             let grounds = Grounds { folders: [&site.grounds.folders, started_on].concat(), ..site.grounds.clone() };
-            Some(
-                paths
-                    .into_iter()
-                    .map(|path| (place(&path, &site.cwd, started_on, &grounds), path))
-                    .map(|(a, b)| (b, a))
-                    .collect(),
-            )
+            Some(paths.iter().map(|path| (path.clone(), place(path, &site.cwd, started_on, &grounds))).collect())
         });
         let placed = tokio::time::timeout(PATIENCE, look).await.ok().and_then(Result::ok).flatten();
         placed.unwrap_or_else(|| vec![(String::new(), Place::Own)])
@@ -58,8 +59,9 @@ impl Places {
 }
 
 fn survey(config: &Config) -> HashMap<ServerName, Site> {
-    let resolved =
-        |paths: &mut dyn Iterator<Item = &PathBuf>| paths.filter_map(|path| resolve(path)).collect::<Vec<_>>();
+    let resolved = |paths: &mut dyn Iterator<Item = &PathBuf>| {
+        paths.filter_map(|path| resolve(path, identity)).collect::<Vec<_>>()
+    };
     let own_files = resolved(&mut config.surroundings.own_files.iter());
     let folders = resolved(&mut config.flow.known.folders.iter().chain(&config.surroundings.project));
     let site = |endpoint: &Endpoint| match endpoint {
@@ -88,11 +90,9 @@ fn place(given: &str, cwd: &Path, started_on: &[PathBuf], grounds: &Grounds) -> 
     let bare = trimmed.strip_prefix("file://").unwrap_or(trimmed).replace('\\', "/");
     let from = |base: &Path| {
         let joined = [base.join(given), base.join(from_home(&bare))];
-        let readings = joined.iter().flat_map(|path| [path.clone(), fold(path)]);
-        readings
-            .map(|path| resolve(&path).map_or(Place::Elsewhere, |path| grounds.place(&path)))
-            .max()
-            .unwrap_or(Place::Elsewhere)
+        let readings: HashSet<_> = joined.iter().flat_map(|path| [path.clone(), fold(path)]).collect();
+        let ends = readings.iter().flat_map(|path| [resolve(path, identity), resolve(path, respelled)]);
+        ends.map(|end| end.map_or(Place::Elsewhere, |path| grounds.place(&path))).max().unwrap_or(Place::Elsewhere)
     };
     // A server that is started on folders takes a relative path from them, or refuses it.
     let by_folders = started_on.iter().map(|folder| from(folder)).max();
@@ -117,12 +117,23 @@ fn fold(path: &Path) -> PathBuf {
     })
 }
 
+/// The entry that has this name in another of Unicode's spellings, which the reference server takes in its place.
+fn respelled(path: PathBuf) -> PathBuf {
+    let twin = || {
+        // Three ASCII characters have a second spelling too, such as the kelvin sign.
+        let name = path.file_name()?.to_str().filter(|name| !name.is_ascii() || name.contains(['K', ';', '`']))?;
+        let mut entries = path.symlink_metadata().err().and(path.parent())?.read_dir().ok()?.flatten();
+        entries.find(|entry| entry.file_name().to_string_lossy().nfc().eq(name.nfc()))
+    };
+    twin().map_or(path, |entry| entry.path())
+}
+
 /// With every link followed, also one that dangles. The end of the path need not exist.
-fn resolve(path: &Path) -> Option<PathBuf> {
+fn resolve(path: &Path, find: fn(PathBuf) -> PathBuf) -> Option<PathBuf> {
     let parts = |path: &Path| path.components().rev().map(|part| PathBuf::from(part.as_os_str())).collect::<Vec<_>>();
     let (mut rest, mut resolved, mut links) = (parts(path), PathBuf::new(), 0);
     while let Some(part) = rest.pop().filter(|_| path.is_absolute() && links <= MOST_LINKS) {
-        resolved = fold(&resolved.join(part));
+        resolved = find(fold(&resolved.join(part)));
         if let Ok(target) = resolved.read_link() {
             resolved.pop();
             rest.extend(parts(&target));
