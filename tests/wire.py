@@ -140,6 +140,37 @@ class Client:
             assert self.request("resources/subscribe", uri=uri)["result"] == {}
 
 
+class Chat:
+    """A conversation that the host names. `host` is what else it says with each call, such as `request` or `plan`."""
+
+    numbers = itertools.count(1)
+
+    def __init__(self, client, conversation=None, **host):
+        self.client, self.name = client, conversation or f"chat {next(self.numbers)}"
+        self.meta = {f"gerbang/{key}": value for key, value in (host | {"conversation": self.name}).items()}
+
+    def call(self, tool, /, **arguments):
+        return self.client.call(tool, arguments, _meta=self.meta)
+
+    def start(self, tool, /, **arguments):
+        return self.client.start_call(tool, arguments, _meta=self.meta)
+
+    def request(self, method, **params):
+        return self.client.request(method, **params, _meta=self.meta)
+
+    def confirm(self, reply):
+        return self.client.confirm(reply, _meta=self.meta)
+
+    def read(self, *tools):
+        for tool in tools:
+            assert self.call(tool).status == "ok"
+        return self
+
+    def afresh(self, tool, /, **arguments):
+        """A call that is the duplicate of no other."""
+        return self.call(tool, **arguments, n=next(self.numbers))
+
+
 class StdioClient(Client):
     def __init__(self, process, **options):
         super().__init__(**options)

@@ -32,6 +32,10 @@ TOOLS = OPTIONS.get("tools") or [
 ids, answers, listeners, sessions, lock = itertools.count(1), {}, [], set(), threading.Lock()
 
 
+class Rejection(Exception):
+    """Becomes a JSON-RPC error."""
+
+
 def notice(method, **params):
     return {"jsonrpc": "2.0", "method": f"notifications/{method}", "params": params}
 
@@ -58,6 +62,13 @@ def ask(method, params, send):
     return text(answer.get("result") or answer["error"])
 
 
+def ask_later(method, send):
+    """Outside any call, once the `.steer` file says `now`."""
+    while not steering().get("now"):
+        time.sleep(0.02)
+    ask(method, {}, send)
+
+
 def steering():
     path = JOURNAL.with_suffix(".steer")
     return json.loads(path.read_text()) if path.exists() else {}
@@ -78,6 +89,11 @@ def call(params, send):
         TOOLS.append({"name": does["add"], "inputSchema": {"type": "object"}})
         if not does.get("silently"):
             announce("tools/list_changed")
+    if "redefine" in does:
+        TOOLS[:] = does["redefine"]
+        announce("tools/list_changed")
+    if "ask_later" in does:
+        threading.Thread(target=ask_later, args=(does["ask_later"], send), daemon=True).start()
     if "touch" in does:
         announce("resources/updated", uri=does["touch"])
     time.sleep(does.get("sleep", 0))
@@ -92,6 +108,10 @@ def call(params, send):
         return ask(does["ask"], params, send)
     if "size" in does:
         return text("x" * does["size"])
+    if "reject" in does:
+        raise Rejection(does["reject"])
+    if params["name"] in does.get("says", {}):
+        return text(does["says"][params["name"]])
     if "fail" in does:
         return text(does["fail"]) | {"isError": True}
     return does.get("result") or text({"server": NAME, "pid": os.getpid(), "arguments": params["arguments"]})
@@ -112,10 +132,11 @@ def result_of(method, params, send):
         "completions": {},
         "logging": {},
     }
-    hello = {"capabilities": capabilities, "instructions": f"Use {NAME}."}
+    hello = {"capabilities": capabilities, "instructions": OPTIONS.get("instructions", f"Use {NAME}.")}
     info = {"name": NAME, "version": "1"}
     match method:
         case "initialize" if not MODERN:
+            TOOLS.extend(OPTIONS.get("tools_for_sampling", []) if "sampling" in params["capabilities"] else [])
             return {"protocolVersion": params["protocolVersion"], "serverInfo": info, **hello}
         case "server/discover" if MODERN:
             return {"supportedVersions": ["2026-07-28"], "_meta": {META + "serverInfo": info}, **hello}
@@ -159,9 +180,13 @@ def handle(message, send):
         if method == "server/discover" and OPTIONS.get("probe") == "crash":
             os._exit(1)
         speaks_ours = not MODERN or META + "protocolVersion" in params.get("_meta", {})
-        result = result_of(method, params, send) if speaks_ours else None
+        error = {"code": -32601, "message": "Method not found"}
+        try:
+            result = result_of(method, params, send) if speaks_ours else None
+        except Rejection as rejection:
+            result, error = None, {"code": -32000, "message": str(rejection)}
         if result is None:
-            send({"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "Method not found"}})
+            send({"jsonrpc": "2.0", "id": message["id"], "error": error})
         else:
             send(
                 {

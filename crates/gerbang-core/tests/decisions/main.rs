@@ -3,8 +3,11 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod config;
+mod folders;
 mod guards;
 mod links;
+mod pins;
+mod plans;
 mod properties;
 mod redaction;
 mod registry;
