@@ -1,0 +1,81 @@
+//! The report of `gerbang check`, for a person.
+
+use gerbang_core::audit::{Finding, Kind, Report, Severity, some_of};
+use gerbang_core::text::visible;
+
+use crate::error::Error;
+use crate::output;
+
+const WIDTH: usize = 100;
+const INDENT: &str = "    ";
+const SECTIONS: [(Kind, &str); 7] = [
+    (Kind::Leg, "The three legs"),
+    (Kind::Attacker, "Who can attack"),
+    (Kind::Entry, "Where untrusted content enters"),
+    (Kind::AlwaysAsks, "What always asks"),
+    (Kind::Effect, "The worst that each tool does, in a conversation that an injection controls"),
+    (Kind::BlindSpot, "What Gerbang cannot see"),
+    (Kind::Proposal, "The narrowest config that the log supports"),
+];
+
+pub fn print(report: &Report) -> Result<(), Error> {
+    let mut lines = wrap("", "", &report.summary);
+    for finding in report.findings.iter().filter(|finding| finding.severity != Severity::Info) {
+        let tools = if finding.tools.is_empty() || finding.kind == Kind::Trifecta {
+            String::new()
+        } else {
+            format!(": {}", some_of(&finding.tools))
+        };
+        lines.push(String::new());
+        lines.extend(wrap(
+            "",
+            INDENT,
+            &format!("{} {}{tools}", finding.severity.as_str().to_uppercase(), finding.kind),
+        ));
+        lines.extend(wrap(INDENT, INDENT, &finding.text));
+        lines.extend(remedy(finding));
+    }
+    for (kind, title) in SECTIONS {
+        let items = merged(report.findings.iter().filter(|finding| finding.kind == kind));
+        lines.extend([String::new(), title.into()].into_iter().filter(|_| !items.is_empty()));
+        for item in &items {
+            let text = match item.tools.is_empty() {
+                true => item.text.clone(),
+                false => format!("{}: {}", item.text.trim_end_matches('.'), some_of(&item.tools)),
+            };
+            lines.extend(wrap("  - ", INDENT, &text));
+            lines.extend(remedy(item));
+        }
+    }
+    output::text(&lines.join("\n"))
+}
+
+/// Config lines are never wrapped, so that they can be copied.
+fn remedy(finding: &Finding) -> Vec<String> {
+    let config = finding.config.iter().flat_map(|config| config.lines()).map(|line| format!("{INDENT}{INDENT}{line}"));
+    finding.fix.iter().flat_map(|fix| wrap(INDENT, INDENT, fix)).chain(config).collect()
+}
+
+/// Tools of which the same is said share a line.
+fn merged<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Finding> {
+    let mut merged: Vec<Finding> = Vec::new();
+    for finding in findings {
+        match merged.iter_mut().find(|earlier| earlier.text == finding.text) {
+            Some(earlier) => earlier.tools.extend(finding.tools.iter().cloned()),
+            None => merged.push(finding.clone()),
+        }
+    }
+    merged
+}
+
+fn wrap(first: &str, rest: &str, text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in visible(text).split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < WIDTH => line.extend([" ", word]),
+            Some(_) => lines.push(format!("{rest}{word}")),
+            None => lines.push(format!("{first}{word}")),
+        }
+    }
+    lines
+}

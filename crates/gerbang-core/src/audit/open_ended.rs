@@ -1,0 +1,161 @@
+//! Tools that take any command, query or address. They are known by their names and schemas, so some are missed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::effects::Guard;
+use super::finding::arguments;
+use super::{Finding, Kind, Scene, Severity};
+use crate::json;
+use crate::labels::Source;
+use crate::registry::Tool;
+use crate::words::words;
+
+const DEEPEST_SCHEMA: usize = 512;
+const RUNNERS: &str = "bash eval evaluate exec execute javascript js python repl run shell";
+const DATABASES: &str = "bigquery clickhouse duckdb mariadb mysql postgres postgresql snowflake sql sqlite";
+
+words! {
+    Power {
+        Shell = "shell",
+        Sql = "sql",
+        Url = "url",
+    }
+}
+
+pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
+    let mut groups = BTreeMap::<_, (Vec<&Tool>, BTreeSet<String>)>::new();
+    let mut databases = BTreeMap::<_, Vec<&Tool>>::new();
+    for (tool, guard) in scene.tools.iter().filter(|(_, guard)| *guard != Guard::Denied) {
+        for (power, names) in powers(tool) {
+            if power == Power::Sql {
+                databases.entry(&tool.server).or_default().push(tool);
+            }
+            let open: Vec<_> = names.into_iter().filter(|name| !is_narrowed(tool, name)).collect();
+            if !open.is_empty() {
+                let group = groups.entry((power, severity(power, tool, *guard))).or_default();
+                group.0.push(tool);
+                group.1.extend(open);
+            }
+        }
+    }
+    let open = groups.iter().map(|((power, severity), (tools, names))| {
+        let (text, fix) = wording(*power, *severity, &arguments(names));
+        Finding::new(Kind::OpenEnded, *severity, text).named(power.as_str()).about(tools).fix(fix)
+    });
+    let roles = databases.iter().map(|(server, tools)| {
+        let text = format!(
+            "Server {server} runs a model's SQL with the rights of its database role, whatever its labels say."
+        );
+        let fix = "Connect it as a read-only role that sees only the tables it needs.";
+        Finding::new(Kind::DatabaseRole, Severity::Medium, text).on(server).about(tools).fix(fix)
+    });
+    open.chain(roles).collect()
+}
+
+fn severity(power: Power, tool: &Tool, guard: Guard) -> Severity {
+    let outbound = tool.labels.outbound;
+    match power {
+        Power::Shell if guard == Guard::Asks => Severity::Medium,
+        Power::Shell => Severity::High,
+        Power::Sql if guard >= Guard::AsksWhenExposed => Severity::Medium,
+        Power::Sql => Severity::High,
+        Power::Url if outbound.value || outbound.source == Source::Config || guard == Guard::Asks => Severity::Low,
+        Power::Url if guard == Guard::AsksWhenExposed => Severity::Medium,
+        Power::Url => Severity::High,
+    }
+}
+
+fn wording(power: Power, severity: Severity, names: &str) -> (String, &'static str) {
+    let narrow = "Offer narrower tools, or limit the argument with an `enum` or a `pattern` in `args`.";
+    match (power, severity) {
+        (Power::Shell, _) => (
+            format!(
+                "{names} takes any command or code. One call can read, change and send anything that its server can."
+            ),
+            narrow,
+        ),
+        (Power::Sql, _) => (format!("{names} takes any SQL. One call can read or change any table."), narrow),
+        (Power::Url, Severity::Low) => (
+            format!("{names} takes any URL, also one inside your network."),
+            "If few hosts are needed, limit the argument with a `pattern` in `args`.",
+        ),
+        (Power::Url, _) => (
+            format!(
+                "{names} takes any URL, and nothing labels that as a way out. If it is loaded, data can leave in it."
+            ),
+            "If it is, set `outbound = true`, `output = \"untrusted\"` and `targets`. If not, set `outbound = false`.",
+        ),
+    }
+}
+
+/// The arguments, at any depth, that give each power.
+fn powers(tool: &Tool) -> BTreeMap<Power, BTreeSet<String>> {
+    let schema = tool.definition.raw("inputSchema").and_then(|schema| json::parse(schema, DEEPEST_SCHEMA).ok());
+    let description: String = tool.definition.get("description").unwrap_or_default();
+    let runs = has_word(tool.upstream.as_str(), RUNNERS);
+    let is_database = has_word(&format!("{} {} {description}", tool.server, tool.upstream), DATABASES);
+    let mut powers = BTreeMap::<_, BTreeSet<_>>::new();
+    let properties = schema.iter().flat_map(within).filter_map(|part| part.get("properties")?.as_object()).flatten();
+    for (name, property) in properties.filter(|(_, property)| is_free_text(property)) {
+        let is_uri = || matches!(property["format"].as_str(), Some("uri" | "url" | "iri"));
+        let words = words_of(name);
+        let power = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            [.., "sql"] | ["sql", "query" | "statement"] => Power::Sql,
+            ["query" | "queries" | "statement" | "statements"] if is_database => Power::Sql,
+            [.., "command" | "commands" | "cmd" | "cmdline" | "argv"] | ["command", "line"] | ["script"] => {
+                Power::Shell
+            }
+            [.., "code" | "script"] | ["expression" | "function"] if runs => Power::Shell,
+            [.., "url" | "urls" | "href"] | ["uri" | "endpoint" | "webhook"] => Power::Url,
+            _ if is_uri() => Power::Url,
+            _ => continue,
+        };
+        powers.entry(power).or_default().insert(name.clone());
+    }
+    powers
+}
+
+fn is_free_text(property: &Value) -> bool {
+    let has = |keyword| within(property).iter().any(|part| part.get(keyword).is_some());
+    // A reference leads to an enum, or to an object whose own properties are looked at.
+    let is_other = matches!(property["type"].as_str(), Some("number" | "integer" | "boolean" | "object"));
+    !(is_other || has("enum") || has("const") || has("$ref") || has("properties"))
+}
+
+fn is_narrowed(tool: &Tool, argument: &str) -> bool {
+    let is_it = |path: &str| path.rsplit('.').next().is_some_and(|name| name.eq_ignore_ascii_case(argument));
+    let mut limits = tool.settings.args.iter().filter(|(path, _)| is_it(path)).flat_map(|(_, limits)| limits.0.keys());
+    tool.settings.bind.keys().any(|name| is_it(name))
+        || limits.any(|keyword| ["enum", "const", "pattern"].contains(&keyword.as_str()))
+}
+
+/// A value and all the values in it.
+fn within(value: &Value) -> Vec<&Value> {
+    let (mut all, mut next) = (vec![value], 0);
+    while let Some(&value) = all.get(next) {
+        all.extend(
+            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values())),
+        );
+        next += 1;
+    }
+    all
+}
+
+fn has_word(text: &str, wanted: &str) -> bool {
+    // `MySQL` is one word, and `runSql` two.
+    let whole = text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase);
+    whole.chain(words_of(text)).any(|word| wanted.split(' ').any(|wanted| wanted == word))
+}
+
+/// Of `run_command`, `runCommand` or `Run command`.
+pub(super) fn words_of(text: &str) -> Vec<String> {
+    let (mut spaced, mut was_lower) = (String::new(), false);
+    for c in text.chars() {
+        spaced.extend((was_lower && c.is_uppercase()).then_some(' '));
+        spaced.push(if c.is_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
+        was_lower = c.is_lowercase();
+    }
+    spaced.split_whitespace().map(String::from).collect()
+}

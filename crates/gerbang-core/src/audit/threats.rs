@@ -1,0 +1,79 @@
+//! Who can attack, where their words come in, and what Gerbang cannot see.
+
+use super::effects::exposes;
+use super::{Finding, Kind, Scene, Severity, some_of};
+use crate::config::{Config, Profile};
+use crate::time::spell;
+
+pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
+    let (config, entries) = (scene.evidence.config, entries(scene));
+    let attackers =
+        attackers(config, !entries.is_empty()).map(|(name, text)| Finding::info(Kind::Attacker, name, text));
+    let blind_spots = blind_spots(config).into_iter().map(|(name, text)| Finding::info(Kind::BlindSpot, name, text));
+    attackers.into_iter().chain(entries).chain(blind_spots).collect()
+}
+
+fn attackers(config: &Config, has_entry: bool) -> [(&'static str, String); 3] {
+    let content = match (has_entry, config.profile) {
+        (true, _) => "Anyone who can write content that the model reads.",
+        (false, Profile::Strict) => "Anyone who can write content that the model reads outside these tools.",
+        (false, _) => {
+            "Nothing is labelled untrusted, so an injection would go unnoticed, and the flow rule never asks."
+        }
+    };
+    let keyed: Vec<_> = config.principals.iter().filter(|(_, it)| it.key.is_some()).map(|(name, _)| name).collect();
+    let callers = match keyed.is_empty() {
+        true => "The user, and under `serve` any process on this machine.".into(),
+        false => format!("Whoever holds the key of {}.", some_of(keyed)),
+    };
+    [
+        ("content", content.into()),
+        ("server", format!("Whoever writes or updates a server: {}.", some_of(config.servers.keys()))),
+        ("caller", format!("{callers} A caller vouches for its own targets, and meets only gates and limits.")),
+    ]
+}
+
+fn entries(scene: &Scene<'_>) -> Vec<Finding> {
+    let config = scene.evidence.config;
+    let of_server = |server| {
+        let mut tools = scene.tools_of(server);
+        tools.retain(|tool| exposes(tool, config));
+        let reads = scene.reads.iter().filter(|read| read.server == *server && exposes(read, config));
+        let reads: Vec<_> = reads.filter_map(|read| read.name.as_str().split('/').next()).collect();
+        let text = match (tools.is_empty(), reads.join(" or ")) {
+            (true, reads) if reads.is_empty() => return None,
+            (true, reads) => format!("Server {server}, by any {reads} that it has."),
+            (false, reads) if reads.is_empty() => format!("Server {server}, by tools."),
+            (false, reads) => format!("Server {server}, by any {reads} that it has, and by tools."),
+        };
+        Some(Finding::new(Kind::Entry, Severity::Info, text).on(server).about(&tools))
+    };
+    config.servers.keys().filter_map(of_server).collect()
+}
+
+fn blind_spots(config: &Config) -> Vec<(&'static str, String)> {
+    let is_strict = config.profile == Profile::Strict;
+    let outside = match is_strict {
+        true => "Tools outside Gerbang, such as a client's own shell: they can act and send data out.",
+        false => "Tools outside Gerbang, such as a client's own shell, and pasted text: they expose no conversation.",
+    };
+    let labels = match is_strict {
+        true => "Whether a label is true, or what a server really does: it is not confined.",
+        false => "Whether a label or a server's annotation is true, or what a server really does: it is not confined.",
+    };
+    let idle = config.flow.forget_after.map(|idle| format!(" So does one that was idle for {}.", spell(idle)));
+    let resumed = format!(
+        "A chat resumed in a new process: with no id from its host, it starts clean.{}",
+        idle.unwrap_or_default()
+    );
+    let first_sight = "A definition that changed before this store first saw it. For CI, commit a `pins` file.";
+    let all = [
+        ("reply", Some("The model's own reply: it can lie, or carry data out in an image link that the client loads.")),
+        ("other_tools", Some(outside)),
+        ("resumed_chat", (!is_strict).then_some(resumed.as_str())),
+        ("servers", Some(labels)),
+        ("first_sight", config.pins.is_none().then_some(first_sight)),
+        ("other_clients", Some("In this report: tools that a server shows only to some clients or principals.")),
+    ];
+    all.into_iter().filter_map(|(name, text)| Some((name, text?.to_owned()))).collect()
+}
