@@ -67,6 +67,11 @@ pub enum Command {
         #[command(flatten)]
         servers: Servers,
     },
+    /// Audit the config: what an attacker could do with it, and how to narrow it
+    Check {
+        #[command(flatten)]
+        servers: Servers,
+    },
     /// Find calls, oldest first
     Log {
         #[command(flatten)]

@@ -3,6 +3,7 @@
 //! This crate is internal: only `gerbang` is public Rust API.
 
 pub mod amount;
+pub mod audit;
 pub mod authority;
 pub mod call;
 pub mod config;

@@ -3,6 +3,8 @@
 mod answer;
 mod approvals;
 mod call;
+mod check;
+mod check_text;
 mod gateway;
 mod log;
 mod pause;
@@ -39,6 +41,7 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
             call::call(load(servers, Needs::Servers)?, tool, arguments, &global).await
         }
         Command::Tools { servers } => tools::tools(load(servers, Needs::Servers)?, &global).await,
+        Command::Check { servers } => check::check(load(servers, Needs::Servers)?, &global).await,
         Command::Log { filter, last, servers: true, .. } => log::servers(&global, filter, *last).await,
         Command::Log { filter, last, follow, .. } => log::calls(&global, filter, *last, *follow).await,
         Command::Show { id } => show::show(&global, *id).await,
