@@ -19,21 +19,17 @@ const SECTIONS: [(Kind, &str); 7] = [
 ];
 
 pub fn print(report: &Report) -> Result<(), Error> {
-    let mut lines = wrap("", "", &report.summary);
+    let mut lines = vec![report.summary.clone()];
     for finding in report.findings.iter().filter(|finding| finding.severity != Severity::Info) {
-        let tools = if finding.tools.is_empty() || finding.kind == Kind::Trifecta {
-            String::new()
-        } else {
-            format!(": {}", some_of(&finding.tools))
-        };
         lines.push(String::new());
-        lines.extend(wrap(
-            "",
-            INDENT,
-            &format!("{} {}{tools}", finding.severity.as_str().to_uppercase(), finding.kind),
-        ));
-        lines.extend(wrap(INDENT, INDENT, &finding.text));
-        lines.extend(remedy(finding));
+        // The tools of a trifecta are its cut, which its config lines name.
+        let has_tools = !finding.tools.is_empty() && finding.kind != Kind::Trifecta;
+        lines.push(format!("{} {}", finding.severity.as_str().to_uppercase(), finding.kind));
+        lines.extend(
+            has_tools.then(|| wrap(INDENT, &format!("Tools: {}", some_of(&finding.tools)))).into_iter().flatten(),
+        );
+        lines.extend(wrap(INDENT, &finding.text));
+        lines.extend(remedy(finding, "Fix: "));
     }
     for (kind, title) in SECTIONS {
         let items = merged(report.findings.iter().filter(|finding| finding.kind == kind));
@@ -43,17 +39,17 @@ pub fn print(report: &Report) -> Result<(), Error> {
                 true => item.text.clone(),
                 false => format!("{}: {}", item.text.trim_end_matches('.'), some_of(&item.tools)),
             };
-            lines.extend(wrap("  - ", INDENT, &text));
-            lines.extend(remedy(item));
+            lines.extend(wrap("  - ", &text));
+            lines.extend(remedy(item, ""));
         }
     }
     output::text(&lines.join("\n"))
 }
 
 /// Config lines are never wrapped, so that they can be copied.
-fn remedy(finding: &Finding) -> Vec<String> {
+fn remedy(finding: &Finding, label: &str) -> Vec<String> {
     let config = finding.config.iter().flat_map(|config| config.lines()).map(|line| format!("{INDENT}{INDENT}{line}"));
-    finding.fix.iter().flat_map(|fix| wrap(INDENT, INDENT, fix)).chain(config).collect()
+    finding.fix.iter().flat_map(|fix| wrap(INDENT, &format!("{label}{fix}"))).chain(config).collect()
 }
 
 /// Tools of which the same is said share a line.
@@ -68,12 +64,12 @@ fn merged<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Finding> {
     merged
 }
 
-fn wrap(first: &str, rest: &str, text: &str) -> Vec<String> {
+fn wrap(first: &str, text: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in visible(text).split(' ') {
         match lines.last_mut() {
             Some(line) if line.chars().count() + word.chars().count() < WIDTH => line.extend([" ", word]),
-            Some(_) => lines.push(format!("{rest}{word}")),
+            Some(_) => lines.push(format!("{INDENT}{word}")),
             None => lines.push(format!("{first}{word}")),
         }
     }

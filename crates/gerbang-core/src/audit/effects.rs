@@ -36,8 +36,11 @@ impl Guard {
             () if !can_run(tool, config) => Self::Denied,
             () if least_gate(tool, config) == Gate::Ask => Self::Asks,
             () if !can_be_exposed || !flow::is_in_question(tool, &worst, config.profile) => Self::None,
-            () if tool.settings.targets().is_empty() => Self::AsksWhenExposed,
-            () => Self::Targets,
+            () if !tool.settings.targets().is_empty() => Self::Targets,
+            () if config.profile != Profile::Strict => Self::AsksWhenExposed,
+            // Under `strict`, every conversation is exposed and holds private data.
+            () if tool.labels.outbound.value && config.flow.trifecta != Trifecta::Ask => Self::Denied,
+            () => Self::Asks,
         }
     }
 }
@@ -59,15 +62,12 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
         Finding::info(Kind::Effect, guard.as_str(), worst(tool, *guard, config)).on(&tool.server).about(&[tool])
     });
     let asks = Finding::new(Kind::AlwaysAsks, Severity::Info, "Every call asks a person, whatever is vouched for.");
-    let untargeted = "With no targets, nothing can vouch for a call, so each one in an exposed conversation is \
-                      stopped (for a read: once private data is held too). Needless questions teach people to approve.";
-    let untargeted = Finding::new(Kind::NoTargets, Severity::Low, untargeted)
-        .fix("Name the arguments that choose what each affects in its `targets`.");
-    let with = |wanted| scene.tools_where(|_, guard| guard == wanted);
-    effects
-        .chain(asks.about_any(&with(Guard::Asks)))
-        .chain(untargeted.about_any(&with(Guard::AsksWhenExposed)))
-        .collect()
+    let text = "With no targets, nothing can vouch for a call. So each one in an exposed conversation takes a person \
+                (a read only once private data is held), and people learn to approve unread.";
+    let untargeted = Finding::new(Kind::NoTargets, Severity::Low, text)
+        .fix("Name the arguments that choose what each affects in its `targets`.")
+        .about_any(&scene.tools_where(|tool, guard| guard > Guard::Targets && least_gate(tool, config) < Gate::Ask));
+    effects.chain(asks.about_any(&scene.tools_where(|_, guard| guard == Guard::Asks))).chain(untargeted).collect()
 }
 
 /// Whether any call of any principal could reach the tool.
@@ -98,12 +98,13 @@ fn worst(tool: &Tool, guard: Guard, config: &Config) -> String {
         true => "never while private data is held, and otherwise if a person approves",
         false => "if a person approves",
     };
-    let follows = labels.is_read() && tool.settings.follow_links == Some(true);
-    let targets = format!(
-        "only on a vouched {}{}",
-        arguments(tool.settings.targets()),
-        if follows { " or a link from an earlier result" } else { "" }
-    );
+    let (targets, paths) = (tool.settings.targets(), tool.settings.paths());
+    let reach = match () {
+        () if labels.is_read() && tool.settings.follow_links == Some(true) => " or a link from an earlier result",
+        () if targets.iter().all(|target| paths.contains(target)) => ", as in the project folder",
+        () => "",
+    };
+    let targets = format!("only with a vouched {}{reach}", arguments(targets));
     let sentence = match guard {
         Guard::Denied => return "Nothing: every call is refused.".into(),
         Guard::Asks => format!("{act} if a person approves."),

@@ -18,8 +18,8 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
 
 fn ungated(scene: &Scene<'_>) -> [Option<Finding>; 2] {
     let texts = [
-        (Severity::High, Guard::None..Guard::AsksWhenExposed, "also after an injection"),
-        (Severity::Medium, Guard::AsksWhenExposed..Guard::Asks, "until the conversation is exposed"),
+        (Severity::High, Guard::None..Guard::Targets, "also after an injection"),
+        (Severity::Medium, Guard::Targets..Guard::Asks, "in a clean conversation or with vouched targets"),
     ];
     texts.map(|(severity, guards, when)| {
         let tools = scene.tools_where(|tool, guard| {
@@ -29,7 +29,7 @@ fn ungated(scene: &Scene<'_>) -> [Option<Finding>; 2] {
         let confirm = if by_model { " The model gives a `confirm` itself." } else { "" };
         let text = format!("Destructive calls run with no person's approval, {when}.{confirm}");
         let lines = Lines::for_each(&tools, "gate = \"ask\"").to_string();
-        Finding::new(Kind::Ungated, severity, text).config(lines).about_any(&tools)
+        Finding::new(Kind::Ungated, severity, text).fix("Ask a person.").config(lines).about_any(&tools)
     })
 }
 
@@ -43,6 +43,7 @@ fn exempt(scene: &Scene<'_>) -> [Option<Finding>; 2] {
         let tools = scene.tools_where(|tool, guard| {
             tool.settings.when_exposed == Some(WhenExposed::Allow)
                 && guard == Guard::None
+                && tool.gate() < Gate::Ask
                 && harm(tool) == Some(severity)
         });
         let text = format!("`when_exposed = \"allow\"` lets an injection {act} unasked.");

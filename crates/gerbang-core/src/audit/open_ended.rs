@@ -72,19 +72,17 @@ fn wording(power: Power, severity: Severity, names: &str) -> (String, &'static s
     match (power, severity) {
         (Power::Shell, _) => (
             format!(
-                "{names} takes any command or code. One call can read, change and send anything that its server can."
+                "Takes any command or code in {names}. One call can read, change and send anything that its server can."
             ),
             narrow,
         ),
-        (Power::Sql, _) => (format!("{names} takes any SQL. One call can read or change any table."), narrow),
+        (Power::Sql, _) => (format!("Takes any SQL in {names}. One call can read or change any table."), narrow),
         (Power::Url, Severity::Low) => (
-            format!("{names} takes any URL, also one inside your network."),
+            format!("Takes any URL in {names}, also one inside your network."),
             "If few hosts are needed, limit the argument with a `pattern` in `args`.",
         ),
         (Power::Url, _) => (
-            format!(
-                "{names} takes any URL, and nothing labels that as a way out. If it is loaded, data can leave in it."
-            ),
+            format!("Takes any URL in {names}, and is not labelled outbound. If the URL is loaded, data leaves in it."),
             "If it is, set `outbound = true`, `output = \"untrusted\"` and `targets`. If not, set `outbound = false`.",
         ),
     }

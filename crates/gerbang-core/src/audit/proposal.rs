@@ -65,7 +65,8 @@ fn allow(
     let (kept, dropped): (Vec<&Tool>, Vec<_>) =
         scene.tools_of(name).into_iter().filter(|tool| tool.allowed).partition(|tool| needed.contains(&tool.name));
     // Once the tool that it clashed with is gone, this one would take its name.
-    for tool in kept.iter().filter(|tool| tool.name != tool.upstream && has_clashed(tool, server)) {
+    let is_any_dropped = scene.tools.iter().any(|(tool, _)| !needed.contains(&tool.name));
+    for tool in kept.iter().filter(|tool| is_any_dropped && has_clashed(tool, server)) {
         lines.server(
             name,
             format!("rename.{} = {}", lines::key(tool.upstream.as_str()), lines::string(tool.name.as_str())),
@@ -92,7 +93,7 @@ fn allow(
 
 fn has_clashed(tool: &Tool, server: &ServerConfig) -> bool {
     let can_be_chosen = tool.name.as_str().chars().all(crate::names::is_name_character);
-    can_be_chosen && upstream_of(tool.name.as_str(), server) != tool.upstream.as_str()
+    can_be_chosen && tool.name != tool.upstream && upstream_of(tool.name.as_str(), server) != tool.upstream.as_str()
 }
 
 /// Undoes `rename` and `prefix`.

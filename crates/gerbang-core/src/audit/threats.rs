@@ -1,7 +1,7 @@
 //! Who can attack, where their words come in, and what Gerbang cannot see.
 
 use super::effects::exposes;
-use super::{Finding, Kind, Scene, Severity, some_of};
+use super::{Finding, Kind, Scene, some_of};
 use crate::config::{Config, Profile};
 use crate::time::spell;
 
@@ -14,12 +14,9 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
 }
 
 fn attackers(config: &Config, has_entry: bool) -> [(&'static str, String); 3] {
-    let content = match (has_entry, config.profile) {
-        (true, _) => "Anyone who can write content that the model reads.",
-        (false, Profile::Strict) => "Anyone who can write content that the model reads outside these tools.",
-        (false, _) => {
-            "Nothing is labelled untrusted, so an injection would go unnoticed, and the flow rule never asks."
-        }
+    let unnoticed = match has_entry || config.profile == Profile::Strict {
+        true => "",
+        false => " Nothing is labelled untrusted, so that goes unnoticed, and the flow rule never asks.",
     };
     let keyed: Vec<_> = config.principals.iter().filter(|(_, it)| it.key.is_some()).map(|(name, _)| name).collect();
     let callers = match keyed.is_empty() {
@@ -27,7 +24,7 @@ fn attackers(config: &Config, has_entry: bool) -> [(&'static str, String); 3] {
         false => format!("Whoever holds the key of {}.", some_of(keyed)),
     };
     [
-        ("content", content.into()),
+        ("content", format!("Anyone who can write what the model reads.{unnoticed}")),
         ("server", format!("Whoever writes or updates a server: {}.", some_of(config.servers.keys()))),
         ("caller", format!("{callers} A caller vouches for its own targets, and meets only gates and limits.")),
     ]
@@ -35,20 +32,17 @@ fn attackers(config: &Config, has_entry: bool) -> [(&'static str, String); 3] {
 
 fn entries(scene: &Scene<'_>) -> Vec<Finding> {
     let config = scene.evidence.config;
-    let of_server = |server| {
+    let by_tools = config.servers.keys().filter_map(|server| {
         let mut tools = scene.tools_of(server);
         tools.retain(|tool| exposes(tool, config));
-        let reads = scene.reads.iter().filter(|read| read.server == *server && exposes(read, config));
-        let reads: Vec<_> = reads.filter_map(|read| read.name.as_str().split('/').next()).collect();
-        let text = match (tools.is_empty(), reads.join(" or ")) {
-            (true, reads) if reads.is_empty() => return None,
-            (true, reads) => format!("Server {server}, by any {reads} that it has."),
-            (false, reads) if reads.is_empty() => format!("Server {server}, by tools."),
-            (false, reads) => format!("Server {server}, by any {reads} that it has, and by tools."),
-        };
-        Some(Finding::new(Kind::Entry, Severity::Info, text).on(server).about(&tools))
-    };
-    config.servers.keys().filter_map(of_server).collect()
+        Finding::info(Kind::Entry, "tools", format!("Tools of {server}.")).on(server).about_any(&tools)
+    });
+    let by_reads = [("resources", "Resources"), ("prompts", "Prompts")].into_iter().filter_map(|(name, title)| {
+        let reads = scene.reads.iter().filter(|read| read.name.as_str().starts_with(name) && exposes(read, config));
+        let servers = Some(some_of(reads.map(|read| &read.server))).filter(|servers| !servers.is_empty())?;
+        Some(Finding::info(Kind::Entry, name, format!("{title} of {servers}, where there are any.")))
+    });
+    by_tools.chain(by_reads).collect()
 }
 
 fn blind_spots(config: &Config) -> Vec<(&'static str, String)> {

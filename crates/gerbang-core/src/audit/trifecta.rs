@@ -62,7 +62,8 @@ fn complete(scene: &Scene<'_>, legs: &[Leg<'_>; 3]) -> Finding {
         (Trifecta::Deny, _) => "Such a call is denied unless its targets are vouched for.".into(),
         (Trifecta::Ask, _) => "Such a call asks unless its targets are vouched for, so one careless yes leaks.".into(),
     };
-    let text = format!("The tools give all three legs, so an injection can try to carry private data out. {stance}");
+    let mut text =
+        format!("The tools give all three legs, so an injection can try to carry private data out. {stance}");
     let is_grave = config.flow.trifecta == Trifecta::Forbid || !open.is_empty();
 
     // Of equal cuts, the one that is used least, and then the way out.
@@ -75,16 +76,14 @@ fn complete(scene: &Scene<'_>, legs: &[Leg<'_>; 3]) -> Finding {
     if config.profile == Profile::Observe {
         lines.top("profile = \"standard\"".into());
     }
-    let mut fix = Vec::new();
+
     if private.tools.iter().all(|tool| tool.labels.data.source == Source::Profile) {
-        fix.push("Data counts as private unless it is labelled `data = \"public\"`.".into());
+        text += " Data counts as private unless it is labelled `data = \"public\"`.";
     }
-    fix.push(format!("The smallest cut is the {} with {}.", count(cut.len(), "tool"), leg.what));
-    if !leg.reads.is_empty() {
-        fix.push("It leaves resources and prompts, which may have the same label.".into());
-    }
+    let rest = if leg.reads.is_empty() { "" } else { " It leaves resources and prompts, which may have that too." };
+    let fix = format!("The smallest cut is the {} with {}.{rest}", count(cut.len(), "tool"), leg.what);
     let finding = Finding::new(Kind::Trifecta, if is_grave { Severity::High } else { Severity::Medium }, text);
-    finding.named(leg.name).about(&cut).fix(fix.join(" ")).config(lines.to_string())
+    finding.named(leg.name).about(&cut).fix(fix).config(lines.to_string())
 }
 
 fn completed_by_reads(legs: &[Leg<'_>; 3]) -> Option<Finding> {
