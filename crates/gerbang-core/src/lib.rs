@@ -8,6 +8,7 @@ pub mod authority;
 pub mod call;
 pub mod config;
 pub mod digest;
+pub mod egress;
 pub mod event;
 pub mod flow;
 pub mod gate;

@@ -4,6 +4,7 @@
 
 mod audit;
 mod config;
+mod egress;
 mod folders;
 mod guards;
 mod links;
