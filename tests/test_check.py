@@ -218,3 +218,42 @@ def test_the_real_servers_get_a_short_report_with_no_false_alarm(world):
     ]
     assert 'tools.fetch.gate = "deny"' in done.stdout
     assert (len(lines) < 100, max(map(len, lines)) <= 100) == (True, True)
+
+
+def test_argument_checks_narrow_a_tool_and_are_said_to_check_an_argument_only(world):
+    def audit(*limits):
+        tools = [tool("query", "sql"), tool("get", "url"), tool("open", "path")]
+        labels = "tools.'*' = { effect = 'read', output = 'trusted' }"
+        return check(world.configure(world.mock(tools=tools), labels, *limits))[1]
+
+    bare = audit()
+    assert {row["name"]: "`sql = " in row["fix"] for row in bare["open_ended"]} == {"sql": True, "url": False}
+    assert [row["severity"] for row in bare["database_role"]] == ["medium"]
+    assert not any(row["tools"] for row in bare["blind_spot"])
+    kinds = audit(
+        "tools.query.args.sql = { sql = 'read-only', maxLength = 900 }",
+        "tools.get.args.url.hosts = ['ok.example', 'localhost']",
+        "tools.open.args.path.within = 'work'",
+    )
+    assert ("open_ended" in kinds, [row["severity"] for row in kinds["database_role"]]) == (False, ["low"])
+    assert {row["tools"][0]: row["text"].split("Limits: ")[1] for row in kinds["effect"]} == {
+        "query": "`sql` is one read-only query and has maxLength 900.",
+        "get": "`url` is a URL at ok.example, localhost.",
+        "open": "`path` is a path within work.",
+    }
+    spots = [row for row in kinds["blind_spot"] if "checks an argument only" in row["text"]]
+    assert [(row["name"], row["tools"], "sandbox = " in row["fix"], "role" in row["fix"]) for row in spots] == [
+        ("hosts", ["get"], True, False),
+        ("within", ["open"], True, False),
+        ("sql", ["query"], False, True),
+    ]
+    assert "write `https://localhost:443`" in kinds["idle_setting"][0]["text"]
+    assert [row["name"] for row in audit("tools.get.args.url.hosts = '*'")["open_ended"]] == ["sql", "url"]
+
+
+def test_within_narrows_a_server_that_is_started_on_the_home_folder(world):
+    command = json.dumps([*world.mock_command(tools=[tool("git_log", "repo_path")]), "~"])
+    for folder, is_wide in [("work", False), (".", True)]:
+        limit = f"tools.'*'.args.repo_path.within = '{folder}'"
+        world.configure(f"[servers.s]\ncommand = {command}\npreset = 'git'", limit)
+        assert ("wide_folder" in check(world)[1]) == is_wide

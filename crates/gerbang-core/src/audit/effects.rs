@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::finding::{arguments, count};
-use super::{Finding, Kind, Scene, Severity};
+use super::{Finding, Kind, Scene, Severity, checks};
 use crate::authority::role_refusal;
 use crate::config::{Budget, BudgetScope, Config, Measure, Profile, Trifecta};
 use crate::flow::{self, Read, Via, Witness};
@@ -141,9 +141,17 @@ fn bounds(tool: &Tool, config: &Config) -> Vec<String> {
     let roles = settings.roles.iter().map(|roles| format!("takes the role {}", roles.0.join(" or ")));
     let bound = (!settings.bind.is_empty()).then(|| format!("code sets {}", arguments(settings.bind.keys())));
     let limits = settings.args.iter().map(|(argument, limits)| {
-        let keywords: Vec<_> = limits.0.iter().map(|(keyword, value)| format!("{keyword} {value}")).collect();
-        format!("`{argument}` has {}", clip(&keywords.join(", "), 80))
+        let (mut clauses, mut keywords) = (Vec::new(), Vec::new());
+        for (keyword, value) in &limits.0 {
+            match checks::describe(keyword, value) {
+                Some(clause) => clauses.push(clause),
+                None => keywords.push(format!("{keyword} {value}")),
+            }
+        }
+        clauses.extend((!keywords.is_empty()).then(|| format!("has {}", clip(&keywords.join(", "), 80))));
+        format!("`{argument}` {}", clauses.join(" and "))
     });
+    let addresses = tool.open_urls().map(|argument| format!("asks before a `{argument}` that is not public"));
     let own = settings.limits().iter().map(allowance);
     let shared = config.budgets.iter().filter(|shared| shared.covers(tool)).map(|shared| {
         let whose = shared.principal.as_ref().map(|only| format!(", for {only} only")).unwrap_or_default();
@@ -155,7 +163,7 @@ fn bounds(tool: &Tool, config: &Config) -> Vec<String> {
         config.rules.iter().filter(|rule| rule.when().is_some() && rule.gate >= Gate::Ask && rule.covers(tool));
     let rules =
         Some(stopping.count()).filter(|rules| *rules > 0).map(|rules| format!("{} may stop it", count(rules, "rule")));
-    roles.chain(bound).chain(limits).chain(own).chain(shared).chain(once).chain(rules).collect()
+    roles.chain(bound).chain(limits).chain(addresses).chain(own).chain(shared).chain(once).chain(rules).collect()
 }
 
 fn allowance(budget: &Budget) -> String {

@@ -63,7 +63,15 @@ fn unused(scene: &Scene<'_>) -> Option<Finding> {
 /// The folders in the command of a server with a preset are vouched for.
 fn wide_folder(scene: &Scene<'_>, name: &ServerName, server: &ServerConfig) -> Option<Finding> {
     let (Endpoint::Command { args, cwd, .. }, home) = (&server.endpoint, scene.evidence.home?) else { return None };
-    let has_paths = |tool: &&Tool| tool.preset.is_some() && !tool.settings.paths().is_empty();
+    let is_confined = |tool: &Tool, path: &String| {
+        let folders = tool.settings.args.get(path).map(|limits| limits.folders()).unwrap_or_default();
+        let is_wide = |folder: &String| {
+            folder.contains("..") || home.starts_with(scene.evidence.config.surroundings.folder.join(folder))
+        };
+        !folders.is_empty() && !folders.iter().any(is_wide)
+    };
+    let has_paths =
+        |tool: &&Tool| tool.preset.is_some() && tool.settings.paths().iter().any(|path| !is_confined(tool, path));
     let holds_home = |word: &String| word.trim_end_matches('/') == "~" || home.starts_with(cwd.join(word));
     (scene.tools_of(name).iter().any(has_paths) && args.iter().any(holds_home)).then(|| {
         let text = format!(
@@ -72,7 +80,7 @@ fn wide_folder(scene: &Scene<'_>, name: &ServerName, server: &ServerConfig) -> O
         );
         Finding::new(Kind::WideFolder, Severity::Medium, text)
             .on(name)
-            .fix("Start it on the folders that the work needs.")
+            .fix("Start it on the folders that the work needs, or limit each path argument with `within`.")
     })
 }
 

@@ -1,5 +1,6 @@
 //! What a config lets an attacker do, and how to narrow it.
 
+mod checks;
 mod coverage;
 mod definitions;
 mod effects;
@@ -67,6 +68,7 @@ pub fn audit(evidence: Evidence<'_>) -> Report {
         excess::find,
         coverage::find,
         threats::find,
+        checks::find,
         effects::find,
         proposal::find,
     ];

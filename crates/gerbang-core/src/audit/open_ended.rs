@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::effects::Guard;
 use super::finding::arguments;
-use super::{Finding, Kind, Scene, Severity};
+use super::{Finding, Kind, Scene, Severity, checks};
 use crate::json;
 use crate::labels::Source;
 use crate::registry::Tool;
@@ -28,11 +28,12 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
     let mut groups = BTreeMap::<_, (Vec<&Tool>, BTreeSet<String>)>::new();
     let mut databases = BTreeMap::<_, Vec<&Tool>>::new();
     for (tool, guard) in scene.tools.iter().filter(|(_, guard)| *guard != Guard::Denied) {
-        for (power, names) in powers(tool) {
-            if power == Power::Sql {
-                databases.entry(&tool.server).or_default().push(tool);
-            }
-            let open: Vec<_> = names.into_iter().filter(|name| !is_narrowed(tool, name)).collect();
+        let powers = powers(tool);
+        if powers.contains_key(&Power::Sql) || checks::has(tool, "sql") {
+            databases.entry(&tool.server).or_default().push(tool);
+        }
+        for (power, names) in powers {
+            let open: Vec<_> = names.into_iter().filter(|name| !is_narrowed(tool, name, power)).collect();
             if !open.is_empty() {
                 let group = groups.entry((power, severity(power, tool, *guard))).or_default();
                 group.0.push(tool);
@@ -49,7 +50,11 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
             "Server {server} runs a model's SQL with the rights of its database role, whatever its labels say."
         );
         let fix = "Connect it as a read-only role that sees only the tables it needs.";
-        Finding::new(Kind::DatabaseRole, Severity::Medium, text).on(server).about(tools).fix(fix)
+        let (severity, text) = match tools.iter().all(|tool| checks::has(tool, "sql")) {
+            true => (Severity::Low, text + " The `sql` check keeps no table from being read."),
+            false => (Severity::Medium, text),
+        };
+        Finding::new(Kind::DatabaseRole, severity, text).on(server).about(tools).fix(fix)
     });
     open.chain(roles).collect()
 }
@@ -76,10 +81,14 @@ fn wording(power: Power, severity: Severity, names: &str) -> (String, &'static s
             ),
             narrow,
         ),
-        (Power::Sql, _) => (format!("Takes any SQL in {names}. One call can read or change any table."), narrow),
+        (Power::Sql, _) => (
+            format!("Takes any SQL in {names}. One call can read or change any table."),
+            "If it need only read, set `sql = \"read-only\"` for the argument in `args`. If not, offer narrower tools.",
+        ),
         (Power::Url, Severity::Low) => (
-            format!("Takes any URL in {names}, also one inside your network."),
-            "If few hosts are needed, limit the argument with a `pattern` in `args`.",
+            format!("Takes a URL of any host in {names}. Even a public name can lead inside your network."),
+            "If few hosts are needed, list them in `hosts` for the argument in `args`. `sandbox = {…}` on the server \
+             keeps it out of your network.",
         ),
         (Power::Url, _) => (
             format!("Takes any URL in {names}, and is not labelled outbound. If the URL is loaded, data leaves in it."),
@@ -122,11 +131,15 @@ fn is_free_text(property: &Value) -> bool {
     !(is_other || has("enum") || has("const") || has("$ref") || has("properties"))
 }
 
-fn is_narrowed(tool: &Tool, argument: &str) -> bool {
+fn is_narrowed(tool: &Tool, argument: &str, power: Power) -> bool {
     let is_it = |path: &str| path.rsplit('.').next().is_some_and(|name| name.eq_ignore_ascii_case(argument));
-    let mut limits = tool.settings.args.iter().filter(|(path, _)| is_it(path)).flat_map(|(_, limits)| limits.0.keys());
+    let mut limits = tool.settings.args.iter().filter(|(path, _)| is_it(path)).flat_map(|(_, limits)| &limits.0);
     tool.settings.bind.keys().any(|name| is_it(name))
-        || limits.any(|keyword| ["enum", "const", "pattern"].contains(&keyword.as_str()))
+        || limits.any(|(keyword, value)| match (keyword.as_str(), power) {
+            ("enum" | "const" | "pattern", _) | ("sql", Power::Sql) => true,
+            ("hosts", Power::Url) => !checks::admits_any_host(value),
+            _ => false,
+        })
 }
 
 /// A value and all the values in it.

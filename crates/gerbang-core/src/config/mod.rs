@@ -72,6 +72,8 @@ pub struct Config {
 /// What the door knows of where it runs.
 #[derive(Clone, Debug, Default)]
 pub struct Surroundings {
+    /// The config's own folder.
+    pub folder: PathBuf,
     /// The client's project folder.
     pub project: Option<PathBuf>,
     /// Gerbang's config, store, key and pins.

@@ -34,6 +34,7 @@ pub fn parse(text: &str, file: &Path, needs: Needs, environment: Environment<'_>
     config.servers.values_mut().for_each(|server| server.endpoint.resolve_in(folder));
     config.notify.resolve_in(folder);
     config.flow.known.resolve_in(folder);
+    config.surroundings.folder = folder.to_owned();
     config.surroundings.own_files.push(file.to_owned());
     Ok(config)
 }

@@ -210,6 +210,14 @@ pub fn tool_key(server: &ServerName, tool: &str) -> String {
     }
 }
 
+impl ArgumentLimits {
+    /// Those of `within`, as they are written.
+    pub fn folders(&self) -> Vec<String> {
+        let folders = self.0.get("within").and_then(|folders| wall::parse_folders(folders).ok());
+        folders.into_iter().flatten().map(String::from).collect()
+    }
+}
+
 impl TryFrom<Map<String, Value>> for ArgumentLimits {
     type Error = String;
 

@@ -47,7 +47,7 @@ impl HostRule {
         is_host && self.port == to.port && (self.scheme == to.scheme || to.scheme == Scheme::Tcp)
     }
 
-    pub(super) fn reach(&self) -> Reach {
+    pub fn reach(&self) -> Reach {
         if self.is_in_full && self.host().is_some() { Reach::Any } else { Reach::Public }
     }
 

@@ -1,18 +1,22 @@
 //! What a conversation has read, and which calls that makes a person's business.
 
+mod addresses;
 mod folders;
 mod legs;
 mod lesson;
+mod spellings;
 mod values;
 mod verdict;
 mod vouch;
 
 use std::time::Duration;
 
+pub use addresses::{non_public, non_public_reason};
 pub use folders::{Grounds, Place};
 pub use legs::Legs;
 pub use lesson::{Lesson, data_of, written_key};
 use serde::{Deserialize, Serialize};
+pub use spellings::Spellings;
 pub use values::{Given, Role, given, texts};
 pub use verdict::{is_in_question, verdict};
 pub use vouch::{Recall, Vouchers};

@@ -29,6 +29,9 @@ pub struct Preset {
     packages: Vec<String>,
     /// The name that the server states.
     states: String,
+    /// The arguments whose URLs the server loads from where it runs.
+    #[serde(default)]
+    pub urls: Vec<String>,
     tools: ToolTables,
 }
 

@@ -1,10 +1,12 @@
 //! Finds settings that cannot do what the operator meant.
 
 use super::{Registry, Tool};
-use crate::config::{Config, Fallback, Measure, ServerConfig, ToolSettings};
+use crate::config::{Config, Fallback, Measure, ServerConfig, ToolSettings, tool_key};
+use crate::egress::Reach;
 use crate::json::Object;
 use crate::names::ServerName;
 use crate::nearest::nearest;
+use crate::wall;
 
 pub(super) fn server(name: &ServerName, server: &ServerConfig, tools: &[Tool]) -> Vec<String> {
     let names = || tools.iter().map(|tool| tool.name.as_str());
@@ -22,6 +24,7 @@ pub(super) fn server(name: &ServerName, server: &ServerConfig, tools: &[Tool]) -
     for (glob, own_table) in server.tools.iter() {
         let tool = tools.iter().find(|tool| tool.name.as_str() == glob.as_str());
         warnings.extend(tool.into_iter().flat_map(|tool| table(tool, own_table)));
+        warnings.extend(idle_hosts(&tool_key(name, glob.as_str()), own_table));
     }
     warnings
 }
@@ -87,6 +90,24 @@ fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
     }
     if tool.settings.cost.is_none() && own.limits().iter().any(|budget| budget.measure == Measure::Cost) {
         warnings.push(format!("{} counts cost, but `{}` is not set", tool.key("limit"), tool.key("cost")));
+    }
+    warnings
+}
+
+/// A host that is not public is admitted only by its scheme and port.
+fn idle_hosts(table: &str, own: &ToolSettings) -> Vec<String> {
+    let lists =
+        own.args.iter().filter_map(|(name, limits)| Some((name, wall::parse_hosts(limits.0.get("hosts")?).ok()?)));
+    let mut warnings = Vec::new();
+    for (name, list) in lists {
+        for rule in list.0.iter().filter(|rule| rule.reach() == Reach::Public) {
+            let Some(host) = rule.host().filter(|host| !host.may_be_public()) else { continue };
+            warnings.push(format!(
+                "{table}.args.{name}.hosts names `{rule}`, which is not public, and so admits nothing. If it is meant, \
+                 write `{}://{host}:{}`",
+                rule.scheme, rule.port
+            ));
+        }
     }
     warnings
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::config::{Config, Profile, ServerConfig, ToolSettings, tool_key};
+use crate::config::{Config, OneOrMore, Profile, ServerConfig, ToolSettings, tool_key};
 use crate::gate::Gate;
 use crate::json::tokens::{Kind, Tokens};
 use crate::json::{Object, RawValue};
@@ -53,6 +53,9 @@ impl Tool {
         // The operator's own gate is the last word.
         shipped.overwrites.take_if(|_| configured.gate.is_some());
         let mut settings = shipped.overridden_by(&configured);
+        for (argument, _) in settings.args.iter().filter(|(_, limits)| limits.0.contains_key("within")) {
+            settings.paths.get_or_insert(OneOrMore(Vec::new())).0.push(argument.clone());
+        }
         let schema = definition.get::<Option<&RawValue>>("inputSchema").flatten().map(RawValue::to_owned);
         // A glob binds an argument only in the tools that take it.
         let is_own = |name: &String| own_table.is_some_and(|(_, own)| own.bind.contains_key(name));
@@ -177,7 +180,18 @@ impl Tool {
         self.settings.gate.unwrap_or(by_effect)
     }
 
-    /// Repairs and validates arguments. The refusal lists every fault.
+    /// The arguments with which it would load any address. Where there are `hosts`, the operator has named them.
+    pub fn open_urls(&self) -> impl Iterator<Item = &String> {
+        let has_hosts = |name: &str| {
+            self.settings
+                .args
+                .iter()
+                .any(|(own, limits)| own.eq_ignore_ascii_case(name) && limits.0.contains_key("hosts"))
+        };
+        self.preset.iter().flat_map(|preset| &preset.urls).filter(move |name| !has_hosts(name))
+    }
+
+    /// Repairs and validates arguments, but for the paths that it hands back. The refusal lists every fault.
     pub fn check(&self, arguments: &RawValue) -> (Checked, Option<Refusal>) {
         let mut checked = match self.wall.check(arguments) {
             Ok(checked) => checked,
@@ -188,8 +202,13 @@ impl Tool {
                 format!("they hold {}, which stands for a hidden secret and is not its value", redact::MARKER);
             checked.faults.add(Fault::new("", "redacted", expected));
         }
-        let refusal = (!checked.faults.is_empty()).then(|| self.invalid(&checked));
+        let refusal = self.refusal(&checked);
         (checked, refusal)
+    }
+
+    /// `None` if there is no fault.
+    pub fn refusal(&self, checked: &Checked) -> Option<Refusal> {
+        (!checked.faults.is_empty()).then(|| self.invalid(checked))
     }
 
     /// Whether clients would accept a success with this `structuredContent` from the tool.

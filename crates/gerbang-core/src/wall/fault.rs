@@ -21,7 +21,8 @@ const MOST_CHOICES: usize = 50;
 pub struct Fault {
     /// A JSON Pointer into the arguments.
     pub path: String,
-    /// The JSON Schema keyword that failed, or `invented`, `malformed`, `domains`, `redacted` or `too_costly`.
+    /// The JSON Schema keyword that failed, one of Gerbang's own checks such as `domains`, or `invented`, `malformed`,
+    /// `redacted` or `too_costly`.
     pub kind: String,
     pub expected: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

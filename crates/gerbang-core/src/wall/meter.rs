@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::thread;
 
 use serde_json::Value;
 
@@ -19,6 +20,8 @@ const MEMORY_PER_BYTE: usize = 256;
 const MOST_MEMORY: usize = 64 << 20;
 /// Half of what a thread gets by default.
 const MOST_STACK: usize = 1 << 20;
+/// Only the part that is used takes memory. A quarter is for the work, and the rest for what it does unseen.
+const DEEP_STACK: usize = 128 << 20;
 /// Reading this much text counts as one step.
 const BYTES_PER_STEP: usize = 16;
 
@@ -29,6 +32,7 @@ pub(super) struct TooCostly;
 struct Allowance {
     steps: usize,
     memory: usize,
+    stack: usize,
     stack_base: usize,
 }
 
@@ -40,7 +44,7 @@ thread_local! {
 pub(super) fn run<T>(bytes: usize, work: impl FnOnce() -> T) -> Result<T, TooCostly> {
     let steps = bytes.saturating_mul(STEPS_PER_BYTE).saturating_add(LEAST_STEPS).min(MOST_STEPS);
     let memory = bytes.saturating_mul(MEMORY_PER_BYTE).saturating_add(LEAST_MEMORY).min(MOST_MEMORY);
-    within(Allowance { steps, memory, stack_base: stack_position() }, work).0
+    within(Allowance { steps, memory, stack: MOST_STACK, stack_base: stack_position() }, work).0
 }
 
 /// Runs work that is done once for a schema, with the largest allowance.
@@ -52,6 +56,16 @@ pub(super) fn run_once<T>(work: impl FnOnce() -> T) -> Result<T, TooCostly> {
 pub(super) fn attempt<T>(work: impl FnOnce() -> T) -> Result<T, TooCostly> {
     let left = LEFT.get().ok_or(TooCostly)?;
     let (outcome, used) = within(Allowance { steps: left.steps / 2, ..left }, work);
+    spend(used);
+    outcome
+}
+
+/// Runs a part of the work that needs more stack than its thread may have.
+pub(super) fn run_deep<T: Send>(steps: usize, work: impl FnOnce() -> T + Send) -> Result<T, TooCostly> {
+    let metered = || within(Allowance { steps, memory: 0, stack: DEEP_STACK / 4, stack_base: stack_position() }, work);
+    let thread = thread::Builder::new().stack_size(DEEP_STACK);
+    let ended = thread::scope(|scope| thread.spawn_scoped(scope, metered).ok()?.join().ok());
+    let (outcome, used) = ended.ok_or(TooCostly)?;
     spend(used);
     outcome
 }
@@ -97,7 +111,7 @@ fn within<T>(allowance: Allowance, work: impl FnOnce() -> T) -> (Result<T, TooCo
 fn charge(steps: usize, memory: usize) {
     let Some(left) = LEFT.get() else { return };
     match (left.steps.checked_sub(steps), left.memory.checked_sub(memory)) {
-        (Some(steps), Some(memory)) if left.stack_base.abs_diff(stack_position()) <= MOST_STACK => {
+        (Some(steps), Some(memory)) if left.stack_base.abs_diff(stack_position()) <= left.stack => {
             LEFT.set(Some(Allowance { steps, memory, ..left }));
         }
         // Unlike a panic, this runs no hook and prints nothing.

@@ -4,6 +4,7 @@ mod fault;
 mod fit;
 mod flat;
 mod guide;
+mod hosts;
 mod invented;
 mod limits;
 mod links;
@@ -13,17 +14,22 @@ mod metered;
 mod quoted;
 mod repair;
 mod schema;
+mod sql;
 mod survey;
 mod validator;
+mod within;
 
 use std::sync::{Arc, OnceLock};
 
 pub use fault::{Fault, Faults};
+pub(crate) use hosts::parse_hosts;
 use limits::Limit;
 pub(crate) use limits::check_keywords as check_limit_keywords;
 pub use repair::Repair;
 use schema::Schema;
 use serde_json::Value;
+pub use within::Confined;
+pub(crate) use within::parse_folders;
 
 use crate::config::ToolSettings;
 use crate::json::{self, Json, RawValue};
@@ -56,6 +62,8 @@ pub struct Checked {
     pub value: Value,
     pub repairs: Vec<Repair>,
     pub faults: Faults,
+    /// The paths that the caller has yet to check.
+    pub confined: Vec<Confined>,
 }
 
 struct Compiled {
@@ -124,7 +132,7 @@ impl Wall {
             }
         }
         for limit in limits {
-            limit.check(&checked.value, &mut checked.faults);
+            limit.check(checked);
         }
     }
 

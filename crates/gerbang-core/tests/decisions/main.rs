@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod arguments;
 mod audit;
 mod config;
 mod egress;
@@ -14,6 +15,7 @@ mod properties;
 mod redaction;
 mod registry;
 mod rules;
+mod sql;
 mod suspicion;
 mod wall;
 mod wrap;

@@ -16,7 +16,6 @@ use gerbang_core::time::spell;
 use gerbang_core::wall::Checked;
 use gerbang_mcp::Herald;
 use gerbang_store::StoreError;
-use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::capacity::Slot;
@@ -103,11 +102,12 @@ impl Pipeline {
         loop {
             let found = runner.cancellation().run_until_cancelled(self.look_up(flight, &subject, runner)).await;
             let Found { tool, time, outage, slot } = found.ok_or_else(conclusion::cancelled)??;
-            let arguments = self.check(&mut flight.call, &tool).await?;
+            let checked = self.check(&mut flight.call, &tool).await?;
+            let arguments = &checked.value;
             if self.is_plan_tool(&tool) {
                 Box::pin(self.check_models_plan(flight)).await?;
             }
-            let mut judged = self.judge(flight, &tool, &arguments, runner).await?;
+            let mut judged = self.judge(flight, &tool, &checked, runner).await?;
             if waits.was_held() {
                 judged.judgement.await_answer();
             }
@@ -116,11 +116,11 @@ impl Pipeline {
                 return Err(conclusion::cannot_stand_in(&tool).into());
             }
             let obstacle = outage.map(|cause| conclusion::unavailable(&tool, &cause));
-            let candidate = Candidate { tool: &tool, arguments: &arguments, judged: &judged, obstacle };
+            let candidate = Candidate { tool: &tool, arguments, judged: &judged, obstacle };
             match self.consult(flight, candidate, &waits, runner).await? {
                 Clearance::Go { lease, mut obstacle } => {
                     if !tool.labels.is_read() && obstacle.is_none() {
-                        obstacle = Box::pin(self.note_written(flight, &arguments, &judged.vouched)).await.err();
+                        obstacle = Box::pin(self.note_written(flight, arguments, &judged.vouched)).await.err();
                     }
                     let herald = self.herald_for(flight);
                     return Ok(Permit { tool, time, server_state, lease, obstacle, herald, _slot: slot });
@@ -191,7 +191,7 @@ impl Pipeline {
     }
 
     /// Binds, repairs and validates, and returns the final arguments.
-    async fn check(&self, call: &mut Call, tool: &Arc<Tool>) -> Result<Value, Refusal> {
+    async fn check(&self, call: &mut Call, tool: &Arc<Tool>) -> Result<Checked, Refusal> {
         if !tool.allowed {
             self.refuse(call, tool.not_allowed())?;
         }
@@ -202,14 +202,20 @@ impl Pipeline {
         if !self.is_observing() {
             authority::bind(call, tool, &self.config)?;
         }
-        let (checked, refusal) = check(tool, &call.arguments.json).await;
+        let (mut checked, mut refusal) = check(tool, &call.arguments.json).await;
+        if !checked.confined.is_empty() {
+            for fault in Box::pin(self.places.strays(tool, &checked.confined)).await {
+                checked.faults.add(fault);
+            }
+            refusal = tool.refusal(&checked);
+        }
         if !checked.repairs.is_empty() {
             if refusal.is_none() && !self.is_observing() {
                 call.arguments.json = json::encode(&checked.value);
             }
-            call.detail.repairs = checked.repairs;
+            call.detail.repairs = std::mem::take(&mut checked.repairs);
         }
-        refusal.map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| checked.value)
+        refusal.map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| checked)
     }
 
     /// Under `observe` the refusal is only noted, and the call goes on.

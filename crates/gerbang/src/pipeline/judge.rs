@@ -10,6 +10,7 @@ use gerbang_core::ledger::{Charge, Pause};
 use gerbang_core::outcome::Refusal;
 use gerbang_core::plan::Step;
 use gerbang_core::registry::Tool;
+use gerbang_core::wall::Checked;
 use gerbang_core::{authority, json};
 use serde_json::{Value, json};
 
@@ -39,10 +40,10 @@ impl Pipeline {
         self: &Arc<Self>,
         flight: &mut Flight,
         tool: &Arc<Tool>,
-        arguments: &Value,
+        checked: &Checked,
         runner: &dyn Runner,
     ) -> Result<Judged, Refusal> {
-        let mut overwrites = false;
+        let (arguments, mut overwrites) = (&checked.value, false);
         for path in tool.settings.overwrites.iter().flat_map(|argument| json::at_path(arguments, argument)) {
             overwrites = overwrites || runner.may_exist(path.as_str().unwrap_or_default()).await;
         }
@@ -62,7 +63,11 @@ impl Pipeline {
             let step = self.by_plan(flight, tool, arguments, &state, &mut judged);
             let has_say = !tool.settings.paths().is_empty() || !tool.settings.vouches().is_empty();
             if has_say || flow::is_in_question(tool, &state.read, self.config.profile) {
-                is_chosen = Box::pin(self.by_flow(flight, tool, arguments, &state, step, &mut judged)).await?;
+                is_chosen = Box::pin(self.by_flow(flight, tool, checked, &state, step, &mut judged)).await?;
+            }
+            let non_public = flow::non_public(tool, arguments, &self.config.flow.known);
+            if !non_public.is_empty() {
+                Box::pin(self.by_address(flight, tool, non_public, &mut judged)).await?;
             }
         }
         let call = &mut flight.call;
@@ -153,12 +158,12 @@ impl Pipeline {
         &self,
         flight: &mut Flight,
         tool: &Tool,
-        arguments: &Value,
+        checked: &Checked,
         state: &State,
         step: Option<&Step>,
         judged: &mut Judged,
     ) -> Result<bool, Refusal> {
-        let places = self.places.of(tool, arguments).await;
+        let places = self.places.of(tool, checked).await;
         if places.iter().any(|(_, place)| *place == Place::Own) {
             let fact = "A path in it names, or may name, Gerbang's own config, store or key.";
             judged.judgement.add([Reason::new(Gate::Deny, "own files", fact, "No setting lifts this.")]);
@@ -169,12 +174,8 @@ impl Pipeline {
         if !is_in_question && !is_lookup {
             return Ok(!is_exposed);
         }
-        let given = flow::given(tool, arguments, is_lookup);
-        let values = given.iter().take(MOST_RECALLED).map(|given| given.text.clone()).collect();
-        let recall = match self.store.recall(flight.who(), (tool.server.clone(), tool.name.clone()), values).await {
-            Ok(recall) => recall,
-            Err(error) => self.refuse(&mut flight.call, store_refusal(&error)).map(|()| Recall::default())?,
-        };
+        let given = flow::given(tool, &checked.value, is_lookup);
+        let recall = self.recall(flight, tool, &given).await?;
         let covered: HashSet<_> =
             places.into_iter().filter(|(_, place)| *place == Place::Covered).map(|it| it.0).collect();
         let (request, origins) = (flight.host.request.as_deref(), &flight.call.arguments.origins);
@@ -193,6 +194,29 @@ impl Pipeline {
         let stated = stated(vouchers, given);
         (flight.call.detail.read, flight.call.detail.stated) = (Some(state.read.clone()), stated);
         Ok(is_chosen)
+    }
+
+    async fn by_address(
+        &self,
+        flight: &mut Flight,
+        tool: &Tool,
+        mut non_public: Vec<Given>,
+        judged: &mut Judged,
+    ) -> Result<(), Refusal> {
+        let recall = self.recall(flight, tool, &non_public).await?;
+        non_public.retain(|url| !recall.vouched.contains(&url.text));
+        judged.judgement.add(flow::non_public_reason(&non_public));
+        non_public.retain(|url| !judged.strangers.contains(url));
+        judged.strangers.extend(non_public);
+        Ok(())
+    }
+
+    async fn recall(&self, flight: &mut Flight, tool: &Tool, given: &[Given]) -> Result<Recall, Refusal> {
+        let values = given.iter().take(MOST_RECALLED).map(|given| given.text.clone()).collect();
+        match self.store.recall(flight.who(), (tool.server.clone(), tool.name.clone()), values).await {
+            Ok(recall) => Ok(recall),
+            Err(error) => self.refuse(&mut flight.call, store_refusal(&error)).map(|()| Recall::default()),
+        }
     }
 }
 

@@ -1,37 +1,45 @@
 //! Finds out where the paths in a call lead. Servers read a path in different ways, and the worst reading counts.
 
 use std::collections::{HashMap, HashSet};
-use std::convert::identity;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use gerbang_core::config::{Config, Endpoint};
-use gerbang_core::flow::{self, Grounds, Place};
+use gerbang_core::config::{Config, Endpoint, ServerConfig};
+use gerbang_core::flow::{self, Grounds, Place, Spellings};
 use gerbang_core::json;
 use gerbang_core::names::ServerName;
 use gerbang_core::registry::Tool;
-use serde_json::Value;
-use unicode_normalization::UnicodeNormalization;
+use gerbang_core::wall::{Checked, Confined, Fault};
+
+use super::readings::{End, ends, entry, from_home, readings, resolved};
 
 const PATIENCE: Duration = Duration::from_secs(5);
-const MOST_LINKS: usize = 40;
 const LONGEST_PATH: usize = 4096;
 
 #[derive(Clone)]
 pub(super) struct Places {
     config: Arc<Config>,
-    /// Surveyed when the first path is given.
+    /// Surveyed when the first path is given, so that a folder which is swapped for a link later widens nothing.
     sites: Arc<OnceLock<HashMap<ServerName, Site>>>,
 }
 
 /// Where one server runs.
 #[derive(Default)]
 struct Site {
+    /// Empty if it is not known, so that a relative path leads nowhere.
     cwd: PathBuf,
-    /// The folders in its command, which count only for a server with a preset.
+    /// The folders in its command, which vouch only for a server with a preset.
     started_on: Vec<PathBuf>,
     grounds: Grounds,
+    /// Each folder of a `within`, by the config's word for it.
+    bounds: HashMap<String, Bound>,
+}
+
+struct Bound {
+    folder: PathBuf,
+    /// The folder, or the link to it that the config names.
+    entry: PathBuf,
 }
 
 impl Places {
@@ -40,105 +48,99 @@ impl Places {
     }
 
     /// Each value of the tool's path arguments, with its place.
-    pub async fn of(&self, tool: &Tool, arguments: &Value) -> Vec<(String, Place)> {
-        let values = tool.settings.paths().iter().flat_map(|argument| json::at_path(arguments, argument));
-        let paths: Vec<_> = values.flat_map(flow::texts).collect();
+    pub async fn of(&self, tool: &Tool, checked: &Checked) -> Vec<(String, Place)> {
+        let values = tool.settings.paths().iter().flat_map(|argument| json::at_path(&checked.value, argument));
+        // A limit also finds the paths in JSON that is sent as a string.
+        let confined = checked.confined.iter().map(|it| it.path.clone());
+        let paths: HashSet<_> = values.flat_map(flow::texts).chain(confined).collect();
         if paths.is_empty() {
             return Vec::new();
         }
-        let (places, server, has_preset) = (self.clone(), tool.server.clone(), tool.preset.is_some());
-        let look = tokio::task::spawn_blocking(move || {
-            let site = places.sites.get_or_init(|| survey(&places.config)).get(&server)?;
+        let has_preset = tool.preset.is_some();
+        let placed = self.at_site(tool, move |site| {
             let started_on = if has_preset { &site.started_on[..] } else { &[] };
             let grounds = Grounds { folders: [&site.grounds.folders, started_on].concat(), ..site.grounds.clone() };
-            Some(paths.iter().map(|path| (path.clone(), place(path, &site.cwd, started_on, &grounds))).collect())
+            paths.iter().map(|path| (path.clone(), place(path, &site.cwd, started_on, &grounds))).collect()
         });
-        let placed = tokio::time::timeout(PATIENCE, look).await.ok().and_then(Result::ok).flatten();
-        placed.unwrap_or_else(|| vec![(String::new(), Place::Own)])
+        placed.await.unwrap_or_else(|| vec![(String::new(), Place::Own)])
+    }
+
+    /// A fault for each path that may lead out of its folders.
+    pub async fn strays(&self, tool: &Tool, confined: &[Confined]) -> Vec<Fault> {
+        let (settings, paths) = (tool.settings.clone(), confined.to_vec());
+        let faults = self.at_site(tool, move |site| {
+            let fault = |it: &Confined| {
+                let folders = settings.args.get(&it.limit).map(|limits| limits.folders()).unwrap_or_default();
+                let named = folders.iter().filter_map(|folder| Some(site.bounds.get(folder)?.entry.clone()));
+                (!site.keeps_within(&it.path, &folders)).then(|| it.fault(&named.collect::<Vec<_>>()))
+            };
+            paths.iter().filter_map(fault).collect()
+        });
+        faults.await.unwrap_or_else(|| confined.iter().take(1).map(Confined::unresolved).collect())
+    }
+
+    /// `None` if the file system does not answer in time.
+    async fn at_site<T: Send + 'static>(
+        &self,
+        tool: &Tool,
+        look: impl FnOnce(&Site) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (places, server) = (self.clone(), tool.server.clone());
+        let look = move || places.sites.get_or_init(|| survey(&places.config)).get(&server).map(look);
+        tokio::time::timeout(PATIENCE, tokio::task::spawn_blocking(look)).await.ok()?.ok()?
     }
 }
 
 fn survey(config: &Config) -> HashMap<ServerName, Site> {
-    let resolved = |paths: &mut dyn Iterator<Item = &PathBuf>| {
-        paths.filter_map(|path| resolve(path, identity)).collect::<Vec<_>>()
+    let own_files: Vec<_> = config.surroundings.own_files.iter().filter_map(|file| resolved(file)).collect();
+    let folders = config.flow.known.folders.iter().chain(&config.surroundings.project);
+    let grounds = Grounds { folders: folders.filter_map(|folder| resolved(folder)).collect(), own_files };
+    let bound = |word: String| {
+        let path = config.surroundings.folder.join(&word);
+        Some((word, Bound { folder: resolved(&path)?, entry: entry(&path)? }))
     };
-    let own_files = resolved(&mut config.surroundings.own_files.iter());
-    let folders = resolved(&mut config.flow.known.folders.iter().chain(&config.surroundings.project));
-    let site = |endpoint: &Endpoint| match endpoint {
-        Endpoint::Command { args, cwd, .. } => {
-            let named = args.iter().map(|word| cwd.join(from_home(word.strip_prefix("--repository=").unwrap_or(word))));
-            let started_on = resolved(&mut named.filter(|path| path.is_dir()).collect::<Vec<_>>().iter());
-            Site {
-                cwd: cwd.clone(),
-                started_on,
-                grounds: Grounds { folders: folders.clone(), own_files: own_files.clone() },
-            }
-        }
-        // Where it runs is not known, so no relative path is covered.
-        Endpoint::Url { .. } => {
-            Site { grounds: Grounds { folders: folders.clone(), own_files: own_files.clone() }, ..Site::default() }
-        }
+    let site = |server: &ServerConfig| {
+        let limits = server.tools.iter().flat_map(|(_, settings)| settings.args.values());
+        let bounds = limits.flat_map(|limits| limits.folders()).filter_map(bound).collect();
+        let site = Site { grounds: grounds.clone(), bounds, ..Site::default() };
+        let Endpoint::Command { args, cwd, .. } = &server.endpoint else { return site };
+        let named = args.iter().map(|word| cwd.join(from_home(word.strip_prefix("--repository=").unwrap_or(word))));
+        let started_on = named.filter(|path| path.is_dir()).filter_map(|path| resolved(&path)).collect();
+        Site { cwd: cwd.clone(), started_on, ..site }
     };
-    config.servers.iter().map(|(name, server)| (name.clone(), site(&server.endpoint))).collect()
+    config.servers.iter().map(|(name, server)| (name.clone(), site(server))).collect()
 }
 
 fn place(given: &str, cwd: &Path, started_on: &[PathBuf], grounds: &Grounds) -> Place {
     if given.len() > LONGEST_PATH {
         return Place::Own;
     }
-    let trimmed = given.trim().trim_matches(['"', '\'']);
-    let bare = trimmed.strip_prefix("file://").unwrap_or(trimmed).replace('\\', "/");
+    let spellings = Spellings::of(given);
+    let place_of = |end: End| grounds.place(&end.path).max(if end.is_sure { Place::Covered } else { Place::Elsewhere });
     let from = |base: &Path| {
-        let joined = [base.join(given), base.join(from_home(&bare))];
-        let readings: HashSet<_> = joined.iter().flat_map(|path| [path.clone(), fold(path)]).collect();
-        let ends = readings.iter().flat_map(|path| [resolve(path, identity), resolve(path, respelled)]);
-        ends.map(|end| end.map_or(Place::Elsewhere, |path| grounds.place(&path))).max().unwrap_or(Place::Elsewhere)
+        let ends = readings(&spellings, base).into_iter().flat_map(|path| ends(&path));
+        ends.map(|end| end.map_or(Place::Elsewhere, place_of)).max().unwrap_or(Place::Elsewhere)
     };
     // A server that is started on folders takes a relative path from them, or refuses it.
     let by_folders = started_on.iter().map(|folder| from(folder)).max();
     let worst = if from(cwd) == Place::Own { Place::Own } else { by_folders.unwrap_or_else(|| from(cwd)) };
-    if bare == given && !given.is_empty() { worst } else { worst.max(Place::Elsewhere) }
+    if spellings.is_plain() { worst } else { worst.max(Place::Elsewhere) }
 }
 
-fn from_home(path: &str) -> PathBuf {
-    let rest = path.strip_prefix("~/").or((path == "~").then_some(""));
-    rest.zip(std::env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest))
-}
-
-/// With each `..` taken as text, as some servers do.
-fn fold(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut folded, part| {
-        if part == Component::ParentDir {
-            _ = folded.pop()
-        } else {
-            folded.push(part)
+impl Site {
+    /// Whether every reading of the path stays within these folders of the config.
+    fn keeps_within(&self, given: &str, folders: &[String]) -> bool {
+        let spellings = Spellings::of(given);
+        if given.len() > LONGEST_PATH || !spellings.are_all_known() {
+            return false;
         }
-        folded
-    })
-}
-
-/// The entry that has this name in another of Unicode's spellings, which the reference server takes in its place.
-fn respelled(path: PathBuf) -> PathBuf {
-    let twin = || {
-        // Three ASCII characters have a second spelling too, such as the kelvin sign.
-        let name = path.file_name()?.to_str().filter(|name| !name.is_ascii() || name.contains(['K', ';', '`']))?;
-        let mut entries = path.symlink_metadata().err().and(path.parent())?.read_dir().ok()?.flatten();
-        entries.find(|entry| entry.file_name().to_string_lossy().nfc().eq(name.nfc()))
-    };
-    twin().map_or(path, |entry| entry.path())
-}
-
-/// With every link followed, also one that dangles. The end of the path need not exist.
-fn resolve(path: &Path, find: fn(PathBuf) -> PathBuf) -> Option<PathBuf> {
-    let parts = |path: &Path| path.components().rev().map(|part| PathBuf::from(part.as_os_str())).collect::<Vec<_>>();
-    let (mut rest, mut resolved, mut links) = (parts(path), PathBuf::new(), 0);
-    while let Some(part) = rest.pop().filter(|_| path.is_absolute() && links <= MOST_LINKS) {
-        resolved = find(fold(&resolved.join(part)));
-        if let Ok(target) = resolved.read_link() {
-            resolved.pop();
-            rest.extend(parts(&target));
-            links += 1;
-        }
+        let bounds = || folders.iter().filter_map(|folder| self.bounds.get(folder));
+        let is_inside = |path: &Path| bounds().any(|bound| path.starts_with(&bound.folder));
+        let stays = |path: PathBuf| {
+            ends(&path).into_iter().all(|end| end.is_some_and(|end| end.is_sure && is_inside(&end.path)))
+                && entry(&path).is_some_and(|entry| is_inside(&entry) || bounds().any(|bound| bound.entry == entry))
+        };
+        let bases = self.started_on.iter().chain([&self.cwd]);
+        bases.flat_map(|base| readings(&spellings, base)).collect::<HashSet<_>>().into_iter().all(stays)
     }
-    (path.is_absolute() && links <= MOST_LINKS).then_some(resolved)
 }
