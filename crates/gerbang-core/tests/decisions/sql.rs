@@ -26,7 +26,7 @@ fn honest_queries_pass_in_any_dialect() {
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9) SELECT sum(i) FROM n
         SELECT rank() OVER w, avg(x) OVER (ORDER BY d ROWS BETWEEN 6 PRECEDING AND CURRENT ROW) FROM t WINDOW w AS (ORDER BY x)
         SELECT CASE WHEN a > 1e-3 THEN .5 END FROM t LEFT JOIN u USING (id) WHERE NOT EXISTS (SELECT 1 FROM v) GROUP BY 1 HAVING count(*) > 1
-        SELECT * FROM t WHERE a LIKE 'x\_%' ESCAPE '\' AND b = ?
+        SELECT * FROM t WHERE a LIKE 'x\_%' ESCAPE '\' AND b = ? AND action = 'delete'
         VALUES (1, 'a'), (2, 'b')
         EXPLAIN SELECT 1"#;
     let postgresql = r#"
@@ -39,7 +39,7 @@ fn honest_queries_pass_in_any_dialect() {
         SHOW search_path"#;
     let mysql = r#"
         # don't delete␤SELECT `update`, `last update`, `2024_sales`, 'it\'s', "a" FROM `my table` LIMIT 5, 10
-        SELECT group_concat(DISTINCT n ORDER BY n SEPARATOR ';'), a DIV 2, a <=> b, insert(n, 1, 2, 'x') FROM t FORCE INDEX (i) GROUP BY a WITH ROLLUP
+        SELECT group_concat(DISTINCT n ORDER BY n SEPARATOR ';'), a DIV 2, a MOD 2, mod(a, 2), a <=> b, insert(n, 1, 2, 'x') FROM t FORCE INDEX (i) GROUP BY a WITH ROLLUP
         SELECT date_format(d, '%Y-%m'), j->>'$.a', CAST(x AS UNSIGNED), @@version FROM t WHERE d > date_sub(now(), INTERVAL 7 DAY) AND n REGEXP '^a'
         SELECT SQL_CALC_FOUND_ROWS * FROM t WHERE MATCH (n) AGAINST ('a' IN BOOLEAN MODE)
         EXPLAIN FORMAT=JSON SELECT 1
@@ -47,9 +47,10 @@ fn honest_queries_pass_in_any_dialect() {
         SHOW FULL COLUMNS FROM t
         SHOW TABLES LIKE 'a%'
         SHOW INDEX FROM t
+        SHOW FULL PROCESSLIST
         DESCRIBE shop.t"#;
     let sqlite = r#"
-        SELECT [unit price], [delete], strftime('%Y', d) FROM [order details] WHERE n GLOB 'a*' AND a IS NOT 3 AND b = :b ORDER BY n COLLATE NOCASE
+        SELECT [unit price], [delete], strftime('%Y', d) FROM [order details] WHERE n GLOB 'a*' AND n NOT GLOB 'b' AND a IS NOT 3 AND b = :b ORDER BY n COLLATE NOCASE
         SELECT name FROM pragma_table_info('t'), json_each('[1]') WHERE name NOT IN ()
         EXPLAIN QUERY PLAN SELECT * FROM t INDEXED BY i"#;
     expect("", &[common, postgresql, mysql, sqlite].concat());
@@ -100,6 +101,7 @@ fn nothing_writes_or_locks_at_any_depth() {
     );
     expect("more than one statement", "select 1; drop table t\nselect 1; select 2\nselect 1 end; drop table t");
     expect("does not parse", "select 1 drop table t\nselect 1 end x\nselect (1\nselect 'a");
+    expect("near line 2, column", "select 1 from␤(select a, b, ( ) from t) x");
     expect("MySQL obeys", "SELECT 1 /*! INTO OUTFILE 'a' */\nSELECT 1 /*M!100100 , 2 */\nSELECT /*+ SET_VAR(a=0) */ 1");
     expect("NUL", "SELECT 1 --\0; a");
 }
@@ -172,6 +174,8 @@ fn size_depth_and_work_are_bounded() {
         assert_eq!(fault(&honest), "", "{}", &honest[..50]);
     }
     assert!(fault(&nested(" ", "", 70_000)).contains("64 KiB"));
+    // It parses, in a time that doubles with each level.
+    assert!(fault(&nested("extract(a FROM a.trim(", ", 1))", 16)).contains("too intricate"));
     for hostile in [
         nested("(", ")", 33),
         nested("(", "", 30_000),

@@ -79,8 +79,7 @@ impl Dialect for Metered {
         supports_non_decimal_integer_literals supports_notnull_operator supports_numeric_literal_underscores
         supports_numeric_prefix supports_order_by_using_operator supports_parens_around_table_factor
         supports_select_modifiers supports_string_escape_constant supports_string_literal_backslash_escape
-        supports_string_literal_concatenation supports_table_hints
-        supports_table_partitions supports_tilde_like_match_operator supports_unicode_string_literal
-        supports_xml_expressions
+        supports_string_literal_concatenation supports_table_hints supports_table_partitions
+        supports_tilde_like_match_operator supports_unicode_string_literal supports_xml_expressions
     }
 }

@@ -18,6 +18,8 @@ pub(super) fn check(tokens: &[Token<'_>]) -> Result<(), Objection> {
         // It starts with another database's comment, and so this one runs none of it.
         (None | Some([Token::Sign('#' | '-'), ..]), None) => Ok(()),
         (Some(statement), None) if !is_query(statement) => Err(Objection::NoQuery),
+        // No database runs such a query. MySQL reads an honest `'\'` so.
+        (Some([.., Token::Unclosed]), None) => Ok(()),
         (Some(statement), None) => (0..statement.len()).find_map(|at| effect(statement, at)).map_or(Ok(()), Err),
     }
 }

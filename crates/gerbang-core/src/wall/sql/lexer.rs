@@ -35,11 +35,12 @@ pub(super) enum Token<'a> {
     Word(&'a str),
     /// A string or a name, without its quotes. A doubled quote ends one and starts the next.
     Quoted(&'a str),
+    /// A string or a name that runs to the end.
+    Unclosed,
     Number,
     Sign(char),
 }
 
-/// A string or comment that is never closed runs to the end.
 pub(super) fn tokens(sql: &str, Reading { database, escaping }: Reading) -> Result<Vec<Token<'_>>, Objection> {
     if sql.contains('\0') {
         return Err(Objection::Holds("a NUL character"));
@@ -119,15 +120,15 @@ fn quoted(text: &str, close: char, has_escapes: bool) -> (Token<'_>, &str) {
             characters.next();
         }
     }
-    (Token::Quoted(text), "")
+    (Token::Unclosed, "")
 }
 
 /// `$$…$$` or `$tag$…$tag$`.
 fn dollar_quoted(text: &str) -> Option<(Token<'_>, &str)> {
     let name = text.strip_prefix('$').filter(|name| !name.starts_with(|c: char| c.is_ascii_digit()))?;
     let body = name.trim_start_matches(|c| c != '$' && is_in_word(c)).strip_prefix('$')?;
-    let (inner, after) = body.split_once(&text[..text.len() - body.len()]).unwrap_or((body, ""));
-    Some((Token::Quoted(inner), after))
+    let closed = body.split_once(&text[..text.len() - body.len()]);
+    Some(closed.map_or((Token::Unclosed, ""), |(inner, after)| (Token::Quoted(inner), after)))
 }
 
 /// The name of a SQLite variable may end in parentheses, with anything but space between them: `$a(';)`.

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{Query, Select, Statement, Visit, Visitor};
+use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
@@ -20,7 +21,7 @@ pub(super) fn check(sql: &str) -> Result<(), Objection> {
     let mut furthest = Location::new(1, 1);
     for dialect in Metered::all() {
         let tokens = match Tokenizer::new(&dialect, sql).tokenize_with_location() {
-            Ok(tokens) if is_shallow(&tokens) => tokens,
+            Ok(tokens) if is_shallow(&tokens) => with_known_operators(tokens),
             Ok(_) => return Err(Objection::TooIntricate),
             Err(error) => {
                 furthest = furthest.max(error.location);
@@ -35,10 +36,33 @@ pub(super) fn check(sql: &str) -> Result<(), Objection> {
             Ok([]) => return Err(Objection::NoQuery),
             Ok([_, _, ..]) => return Err(Objection::Several),
             Err(ParserError::RecursionLimitExceeded) => return Err(Objection::TooIntricate),
-            _ => furthest = furthest.max(parser.get_current_token().span.end),
+            Ok(_) => furthest = furthest.max(parser.peek_token().span.start),
+            Err(error) => furthest = furthest.max(location_of(error).unwrap_or(parser.get_current_token().span.end)),
         }
     }
     Err(Objection::Unparsed(furthest.line, furthest.column))
+}
+
+/// The parser lacks SQLite's `NOT GLOB` and MySQL's `a MOD 2`. These stand-ins fit the same places.
+fn with_known_operators(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    let mut code: Vec<_> = tokens.iter_mut().filter(|it| !matches!(it.token, Token::Whitespace(_))).collect();
+    let is = |token: &Token, keyword| matches!(token, Token::Word(word) if word.keyword == keyword);
+    for at in 1..code.len() {
+        let (first, second) = (&code[at - 1].token, &code[at].token);
+        if is(first, Keyword::NOT) && is(second, Keyword::GLOB) {
+            code[at].token = Token::make_keyword("LIKE");
+        } else if is(first, Keyword::MOD) && matches!(second, Token::Number(..)) {
+            code[at - 1].token = Token::Mod;
+        }
+    }
+    tokens
+}
+
+/// The rest of the message is left out, since it quotes the query.
+fn location_of(error: &ParserError) -> Option<Location> {
+    let message = error.to_string();
+    let (line, column) = message.rsplit_once(" at Line: ")?.1.split_once(", Column: ")?;
+    Some(Location::new(line.parse().ok()?, column.parse().ok()?))
 }
 
 /// Bounds the depth of the tree before it is built, since walking, copying and dropping it are all recursive.
@@ -73,9 +97,12 @@ impl Visitor for OnlyQueries {
             Statement::Query(_)
             | Statement::Explain { .. }
             | Statement::ExplainTable { .. }
+            | Statement::ShowCharset(_)
+            | Statement::ShowCollation { .. }
             | Statement::ShowColumns { .. }
             | Statement::ShowCreate { .. }
             | Statement::ShowDatabases { .. }
+            | Statement::ShowProcessList { .. }
             | Statement::ShowSchemas { .. }
             | Statement::ShowStatus { .. }
             | Statement::ShowTables { .. }
