@@ -38,6 +38,7 @@ pub fn non_public_reason(urls: &[Given]) -> Option<Reason> {
 
 /// A host with no port stands for the scheme's own.
 fn names(entry: &str, to: &Destination) -> bool {
+    let entry = entry.strip_prefix(&format!("{}://", to.scheme)).unwrap_or(entry);
     let is_it = |spelling: String| entry.eq_ignore_ascii_case(&spelling);
     is_it(format!("{}:{}", to.host, to.port)) || (to.scheme.port() == Some(to.port) && is_it(to.host.to_string()))
 }

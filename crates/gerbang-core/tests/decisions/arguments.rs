@@ -97,7 +97,7 @@ fn a_check_that_cannot_work_is_refused_as_the_config_loads() {
 
 #[test]
 fn the_fetch_preset_asks_about_what_is_not_plainly_public() {
-    let known = "flow.known = ['LocalHost:3000', 'wiki', '[::1]:81', 'http://10.0.0.1/status']";
+    let known = "flow.known = ['LocalHost:3000', 'wiki', 'http://[::1]:81', 'http://10.0.0.1/status']";
     let asks = |settings: &str, url: &str| {
         let text = format!("{known}\n[servers.s]\ncommand = ['mcp-server-fetch']\n{settings}");
         let config = try_config(&text, Needs::Servers).unwrap();
