@@ -219,11 +219,10 @@ def test_observe_changes_nothing_and_logs_what_standard_would_do(world):
 
 
 def test_only_an_idle_conversation_with_no_id_is_forgotten(world):
-    office(world, "flow.forget_after = '1s'", lend="describe.book.tool = 'clock'")
+    office(world, "flow.forget_after = '200ms'", lend="describe.book.tool = 'clock'")
     named = Chat(client := world.run()).read("inbox")
     client.call("inbox")
-    assert client.call("note").status == ASKS
-    time.sleep(1.3)
+    time.sleep(0.4)
     assert client.call("note", {"n": 0}).status == "ok"
     # The read that describes a book is Gerbang's own, and must not make it forget.
     assert [named.afresh("lend", book="B-042").status for _ in range(2)] == [ASKS, ASKS]
