@@ -10,6 +10,7 @@ mod redaction;
 mod registry;
 mod rules;
 mod suspicion;
+mod vouching;
 mod wall;
 mod wrap;
 
