@@ -13,11 +13,13 @@ const MOST_NAMED: usize = 5;
 
 /// Whether the call has to be vouched for at all.
 pub fn is_in_question(tool: &Tool, read: &Read, profile: Profile) -> bool {
-    let could_leak =
-        || tool.labels.outbound.value && (profile == Profile::Strict || read.private_besides(tool).is_some());
+    let when_exposed = tool.settings.when_exposed;
+    // The user's own words can leak too, and a visit can be the harm. The operator says so by writing out `ask`.
+    let has_stake =
+        || when_exposed == Some(WhenExposed::Ask) || profile == Profile::Strict || read.private_besides(tool).is_some();
     read.is_exposed(profile)
-        && tool.settings.when_exposed != Some(WhenExposed::Allow)
-        && (!tool.labels.is_read() || could_leak())
+        && when_exposed != Some(WhenExposed::Allow)
+        && (!tool.labels.is_read() || (tool.labels.outbound.value && has_stake()))
 }
 
 /// For a call that is in question: why it cannot run unasked, and the values that nobody vouches for.

@@ -20,6 +20,8 @@ passport = { effect = 'read', data = 'secret' }
 inbox = { effect = 'read', output = 'untrusted', outbound = true }
 fetch = { effect = 'read', output = 'untrusted', data = 'public', outbound = true, targets = 'url' }
 browse = { effect = 'read', data = 'public', outbound = true, targets = 'url', follow_links = true }
+visit = { effect = 'read', data = 'public', outbound = true, targets = 'url', when_exposed = 'ask' }
+shelf = { effect = 'read', when_exposed = 'ask' }
 mail = { effect = 'write', outbound = true, targets = ['to', 'copy.to'] }
 lend = { effect = 'write', targets = 'book' }
 save = { effect = 'write', targets = 'path', paths = 'path' }
@@ -151,6 +153,15 @@ fn what_was_read_decides_which_calls_are_in_question() {
         let scene = Scene { top, read, ..Scene::default() };
         assert_eq!(tools.map(|tool| !scene.runs(tool, json!({"url": "bad.example"}))), asks, "{top} {read:?}");
     }
+}
+
+#[test]
+fn an_outbound_read_can_be_made_to_ask_with_no_private_data_held() {
+    let (own, strange) = (json!({"url": "ok.example"}), json!({"url": "bad.example"}));
+    let exposed = Scene { read: &["search"], request: Some("Read ok.example."), ..Scene::default() };
+    assert!(!exposed.runs("visit", strange.clone()) && exposed.runs("visit", own));
+    assert!(exposed.runs("fetch", strange.clone()) && exposed.runs("shelf", strange.clone()));
+    assert!(Scene::default().runs("visit", strange));
 }
 
 #[test]
