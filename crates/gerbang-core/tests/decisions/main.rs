@@ -14,6 +14,7 @@ mod redaction;
 mod registry;
 mod rules;
 mod suspicion;
+mod vouching;
 mod wall;
 mod wrap;
 
