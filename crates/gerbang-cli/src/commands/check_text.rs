@@ -37,6 +37,7 @@ pub fn print(report: &Report) -> Result<(), Error> {
         for item in &items {
             let text = match item.tools.is_empty() {
                 true => item.text.clone(),
+                false if kind == Kind::Effect => format!("{}: {}", some_of(&item.tools), item.text),
                 false => format!("{}: {}", item.text.trim_end_matches('.'), some_of(&item.tools)),
             };
             lines.extend(wrap("  - ", &text));

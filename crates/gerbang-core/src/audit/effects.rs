@@ -101,7 +101,7 @@ fn worst(tool: &Tool, guard: Guard, config: &Config) -> String {
     let (targets, paths) = (tool.settings.targets(), tool.settings.paths());
     let reach = match () {
         () if labels.is_read() && tool.settings.follow_links == Some(true) => " or a link from an earlier result",
-        () if targets.iter().all(|target| paths.contains(target)) => ", as in the project folder",
+        () if targets.iter().all(|target| paths.contains(target)) => " (most of the project folder is)",
         () => "",
     };
     let targets = format!("only with a vouched {}{reach}", arguments(targets));

@@ -81,7 +81,7 @@ fn complete(scene: &Scene<'_>, legs: &[Leg<'_>; 3]) -> Finding {
         text += " Data counts as private unless it is labelled `data = \"public\"`.";
     }
     let rest = if leg.reads.is_empty() { "" } else { " It leaves resources and prompts, which may have that too." };
-    let fix = format!("The smallest cut is the {} with {}.{rest}", count(cut.len(), "tool"), leg.what);
+    let fix = format!("The smallest cut is to deny each tool with {}.{rest}", leg.what);
     let finding = Finding::new(Kind::Trifecta, if is_grave { Severity::High } else { Severity::Medium }, text);
     finding.named(leg.name).about(&cut).fix(fix).config(lines.to_string())
 }
