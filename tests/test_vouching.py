@@ -164,6 +164,24 @@ def test_remember_vouches_for_one_principal_and_tool_until_it_is_revoked(world):
     assert not mails(later, ANA) and world.rows("remembered") == []
 
 
+def test_a_denial_outweighs_later_vouching_in_its_conversation(world):
+    client = office(world).run()
+    chat = Chat(client).read("inbox")
+    denied, other = chat.call("mail", to=ANA, text="a"), chat.call("mail", to=ANA, text="b")
+    world.cli("deny", denied.id), world.cli("approve", "--remember", other.id)
+    assert [chat.call("mail", to=ANA, text=text).status for text in "ac"] == ["denied", "ok"]
+    assert Chat(client).call("mail", to=ANA, text="a").status == "ok"
+
+
+def test_a_key_in_a_target_is_a_target_unless_the_schema_names_it(world):
+    schema = {"type": "object", "properties": {"book": {"properties": {"id": {}}, "additionalProperties": True}}}
+    mock = world.mock(tools=[{"name": "lend", "inputSchema": schema}])
+    top = "profile = 'strict'\napprovals.wait = '0s'\nflow.known = ['5', 'A-9']"
+    client = world.configure(top, mock, "tools.lend.targets = 'book'").run()
+    books = [{"id": 5}, {"A-9": 5}, {"A-13": 5}, [{"id": {"A-13": None}}, 5]]
+    assert [client.call("lend", {"book": book}).status for book in books] == ["ok", "ok", ASKS, ASKS]
+
+
 def test_the_person_at_the_client_can_remember_too(world):
     answer = {"action": "accept", "content": {"approve": True, "remember": True}}
     chat = Chat(client := office(world, wait="60s").run(answers={"elicitation/create": answer})).read("inbox")

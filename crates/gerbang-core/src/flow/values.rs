@@ -31,6 +31,10 @@ pub fn given(tool: &Tool, arguments: &Value, with_others: bool) -> Vec<Given> {
         paths.iter().flat_map(|path| json::at_path(arguments, path)).flat_map(leaves).map(std::ptr::from_ref).collect()
     };
     let (targets, paths) = (marked(tool.settings.targets()), marked(tool.settings.paths()));
+    // In a target such as `{"A-13": 5}`, the key is what chooses.
+    let whole = tool.settings.targets().iter().flat_map(|path| json::at_path(arguments, path));
+    let maps: HashSet<_> = whole.filter(|target| !keys(target).is_empty()).map(std::ptr::from_ref).collect();
+    let fields = if maps.is_empty() { HashSet::new() } else { field_names(tool) };
     let (mut all, mut seen) = (Vec::new(), HashSet::new());
     for (argument, value) in arguments.as_object().into_iter().flatten() {
         let mut add = |text: &str, role, is_path| {
@@ -49,6 +53,10 @@ pub fn given(tool: &Tool, arguments: &Value, with_others: bool) -> Vec<Given> {
             }
             links_in(leaf.as_str().unwrap_or_default()).into_iter().for_each(|link| add(link, Role::Link, false));
         }
+        let chosen = descend(value).into_iter().filter(|inner| maps.contains(&std::ptr::from_ref(*inner)));
+        for key in chosen.flat_map(keys).filter(|key| !fields.contains(*key)) {
+            add(key, Role::Target, false);
+        }
         for key in keys(value).into_iter().chain([argument.as_str()]) {
             // A key such as `user.name` is a name, and one with a path or a scheme is not.
             links_in(key)
@@ -63,6 +71,13 @@ pub fn given(tool: &Tool, arguments: &Value, with_others: bool) -> Vec<Given> {
 /// Every string, number and boolean in a value.
 pub fn texts(value: &Value) -> impl Iterator<Item = String> {
     leaves(value).into_iter().map(text_of)
+}
+
+/// The names that the tool's schema gives to fields, at any depth.
+fn field_names(tool: &Tool) -> HashSet<String> {
+    let schema: Value = tool.definition.get("inputSchema").unwrap_or_default();
+    let properties = descend(&schema).into_iter().filter_map(|part| part.get("properties")?.as_object());
+    properties.flat_map(|fields| fields.keys().cloned()).collect()
 }
 
 fn leaves(value: &Value) -> Vec<&Value> {

@@ -144,6 +144,9 @@ impl Judge<'_> {
             Gate::Ask => self.is_approved(ruling.cause, repeats).map(Some),
             // An approval is spent even if the gate has been lifted since, or it could run the call again.
             _ if self.approval().is_some() => self.is_approved(ruling.cause, repeats).map(Some),
+            _ if facts.question.as_ref().is_some_and(|question| question.forbids(intent, facts.now)) => {
+                self.is_approved(ruling.cause, repeats).map(Some)
+            }
             _ => Ok(None),
         }
     }

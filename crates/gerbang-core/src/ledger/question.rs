@@ -112,6 +112,12 @@ impl Question {
         self.taker.is_none() && now < if self.is_unanswered() { self.until.plus(RECENT) } else { self.until }
     }
 
+    /// A person's no outweighs whatever has vouched for the call in that conversation since.
+    pub(super) fn forbids(&self, intent: &Intent, now: Timestamp) -> bool {
+        let is_denied = matches!(self.standing, Standing::Denied { .. }) && self.stands(now);
+        is_denied && self.cause == Cause::Guard && self.conversation == intent.conversation
+    }
+
     pub fn expire(&mut self) {
         (self.standing, self.until) = (Standing::Expired, self.until.plus(RECENT));
     }
