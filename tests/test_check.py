@@ -144,13 +144,12 @@ def test_exposure_through_another_gateway_keeps_a_target_from_being_learnt(world
 
 
 def test_a_server_that_is_down_fails_the_check_and_shows_no_secret(world):
-    dies = [sys.executable, "-c", "import os, sys; sys.exit('bad key ' + os.environ['API_KEY'])"]
-    library(world, f"[servers.db]\ncommand = {json.dumps(dies)}\nenv.API_KEY = 'hunter2hunter2'")
+    library(world, "[servers.db]\ncommand = ['./missing-hunter2hunter2']\nenv.API_KEY = 'hunter2hunter2'")
     assert world.cli("call", "history").returncode == 0
     done, (code, found) = world.cli("check"), check(world)
     assert (code, done.returncode, found["unreachable"][0]["server"]) == (1, 1, "db")
     assert done.stdout.startswith("Incomplete")
-    assert ("bad key" in done.stdout, "hunter2" in done.stdout) == (True, False)
+    assert ("[gerbang:redacted]" in done.stdout, "hunter2" in done.stdout) == (True, False)
     assert list(tomllib.loads(found["proposal"][0]["config"])["servers"]) == ["s"]
 
 
