@@ -99,7 +99,8 @@ struct State {
 }
 
 enum Phase {
-    Starting,
+    /// With the cause that the last attempt ended for.
+    Starting(Option<String>),
     Up(Arc<Connection>),
     Down { cause: String, earliest_retry: Instant },
 }
@@ -116,7 +117,7 @@ impl State {
 impl Upstream {
     pub fn start(mut spec: Spec, tasks: &TaskTracker, shutdown: &CancellationToken) -> Self {
         let state = State {
-            phase: Phase::Starting,
+            phase: Phase::Starting(None),
             attempts: 0,
             catalog: spec.remembered.take(),
             wanted: 0,
@@ -156,6 +157,7 @@ impl Upstream {
         let state = self.0.state.borrow();
         match (&state.phase, &state.unlisted) {
             (Phase::Down { cause, .. }, _) | (_, Some(cause)) => Err(cause.clone()),
+            (Phase::Starting(Some(cause)), _) => Err(cause.clone()),
             _ => state.connection().cloned().ok_or_else(|| "it is still starting".into()),
         }
     }

@@ -47,7 +47,7 @@ pub(super) async fn supervise(shared: Arc<Shared>) {
         let needed = shared.needed.notified();
         shared.state.send_modify(|state| {
             state.attempts += u64::from(!was_up);
-            state.phase = Phase::Down { cause, earliest_retry };
+            state.phase = Phase::Down { cause: cause.clone(), earliest_retry };
         });
         let hurried = async {
             // A call that met the dying connection is already waiting.
@@ -61,7 +61,7 @@ pub(super) async fn supervise(shared: Arc<Shared>) {
             () = hurried => {}
             () = shared.stop.cancelled() => break,
         }
-        shared.state.send_modify(|state| state.phase = Phase::Starting);
+        shared.state.send_modify(|state| state.phase = Phase::Starting(Some(cause)));
     }
     shared.state.send_modify(|state| {
         state.attempts += 1;
