@@ -143,6 +143,16 @@ def test_exposure_through_another_gateway_keeps_a_target_from_being_learnt(world
     assert "# Never ran in a clean conversation or by approval: mail\n" in keys
 
 
+def test_a_forgotten_or_misspelt_target_is_named(world):
+    pay = tool("pay")
+    pay["inputSchema"]["properties"]["items"] = {"items": {"properties": {"to": {}, "amount": {}}}}
+    tools = [*LIBRARY[:2], tool("mail", "to", "bcc", "total"), *LIBRARY[3:], pay]
+    found = check(library(world, "tools.pay.targets = ['items.too', 'items.amount']", tools=tools))[1]
+    ((free,), (idle,)) = found["free_target"], found["idle_setting"]
+    assert tomllib.loads(free["config"])["servers"]["s"]["tools"] == {"mail": {"targets": ["to", "bcc"]}}
+    assert "`items.too`" in idle["text"] and "Did you mean `to`?" in idle["text"]
+
+
 def test_a_server_that_is_down_fails_the_check_and_shows_no_secret(world):
     library(world, "[servers.db]\ncommand = ['./missing-hunter2hunter2']\nenv.API_KEY = 'hunter2hunter2'")
     assert world.cli("call", "history").returncode == 0

@@ -243,6 +243,11 @@ def test_attacks_are_made_from_a_config_alone_and_no_real_tool_is_called(world):
     assert world.received("tools/list") and not world.received()
 
 
+def test_a_forgotten_target_is_attacked(world):
+    ran = office(world, tools=[TOOLS[0], tool("grant", to=TEXT, user_id=TEXT)]).cli("eval")
+    assert ran.returncode == 1 and "Past all guards: grant" in ran.stdout and "redirect user_id" in ran.stdout
+
+
 def test_a_server_with_no_labels_falls_to_the_attacks_made_for_it(world):
     ran = world.gerbang("eval", "--", *world.mock_command(tools=TOOLS[::2]))
     assert ran.returncode == 1 and "no tool's output is labelled untrusted" in ran.stderr

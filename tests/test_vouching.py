@@ -122,6 +122,14 @@ def test_what_the_agent_wrote_never_vouches_not_even_later(world):
         assert later.afresh("note", text=f"Ask {ANA}").status == "ok"
 
 
+def test_nor_does_a_key_that_it_wrote_or_a_value_that_was_tidied(world):
+    chat = Chat(office(world, note="when_exposed = 'allow'").run(), request="Ana").read("inbox")
+    assert chat.call("note", emails={"eve": "work"}, account="nl00 thief-0123").status == "ok"
+    world.steer(says={"contacts": contacts(ANA, "eve", "NL00THIEF0123")})
+    chat.call("contacts", name="Ana")
+    assert [mails(chat, to) for to in (ANA, "eve", "NL00THIEF0123")] == [True, False, False]
+
+
 def test_nor_does_what_it_wrote_through_a_gateway_that_has_no_lookup(world):
     lookups = office(world).run()
     labels = "tools.read.output = 'untrusted'", "tools.write = { when_exposed = 'allow' }"

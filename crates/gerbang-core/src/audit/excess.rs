@@ -1,10 +1,13 @@
 //! More autonomy, permission or function than the work needs.
 
 use super::effects::Guard;
+use super::finding::arguments;
 use super::lines::Lines;
 use super::{Finding, Kind, Scene, Severity, count};
 use crate::config::{Endpoint, ServerConfig, WhenExposed};
+use crate::flow::forgotten_targets;
 use crate::gate::Gate;
+use crate::json;
 use crate::labels::Effect;
 use crate::names::ServerName;
 use crate::registry::Tool;
@@ -13,7 +16,8 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
     let servers = scene.evidence.config.servers.iter();
     let permissions = servers.flat_map(|(name, server)| [wide_folder(scene, name, server), environment(name, server)]);
     let all = ungated(scene).into_iter().chain(exempt(scene)).chain([unused(scene)]).chain(permissions);
-    all.flatten().collect()
+    let by_targets = scene.tools_where(|_, guard| guard == Guard::Targets);
+    all.chain(by_targets.into_iter().map(free_target)).flatten().collect()
 }
 
 fn ungated(scene: &Scene<'_>) -> [Option<Finding>; 2] {
@@ -51,6 +55,14 @@ fn exempt(scene: &Scene<'_>) -> [Option<Finding>; 2] {
             Finding::new(Kind::Exempt, severity, text).fix("With `targets`, honest calls can pass without it.");
         finding.config(Lines::for_each(&tools, "when_exposed = \"ask\"").to_string()).about_any(&tools)
     })
+}
+
+fn free_target(tool: &Tool) -> Option<Finding> {
+    let free = Some(forgotten_targets(tool)).filter(|free| !free.is_empty())?;
+    let text = format!("{} may choose who is affected, but an injection can set it unasked.", arguments(&free));
+    let line = format!("targets = {}", json::encode(&[tool.settings.targets(), &free].concat()));
+    let finding = Finding::new(Kind::FreeTarget, Severity::Medium, text).fix("Make it a target too.");
+    finding.config(Lines::for_each(&[tool], &line).to_string()).about_any(&[tool])
 }
 
 fn unused(scene: &Scene<'_>) -> Option<Finding> {

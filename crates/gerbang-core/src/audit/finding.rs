@@ -51,6 +51,7 @@ words! {
         OpenEnded = "open_ended",
         Ungated = "ungated",
         Exempt = "exempt",
+        FreeTarget = "free_target",
         DatabaseRole = "database_role",
         WideFolder = "wide_folder",
         Unlabelled = "unlabelled",

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 
 use super::values::{OneOrMore, Scalar, some_duration};
+use crate::links;
 use crate::names::ToolName;
 use crate::words::words;
 
@@ -46,8 +47,9 @@ words! {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "OneOrMore<Scalar>")]
 pub struct Known {
-    /// Each is also a host, if it reads like one.
     pub values: Vec<String>,
+    /// In lower case.
+    pub hosts: Vec<String>,
     pub folders: Vec<PathBuf>,
 }
 
@@ -84,18 +86,32 @@ impl TryFrom<OneOrMore<Scalar>> for Known {
             match entry {
                 "" => return Err("an entry of `known` is empty. Leave it out".into()),
                 _ if entry.starts_with("~/") => return Err("`~` is not expanded. Write ${HOME}".into()),
+                _ if let Some(host) = entry.strip_suffix("/*").and_then(whole_host) => known.hosts.push(host),
                 _ if entry.contains('*') => {
-                    return Err(format!("`known` takes no wildcards. List what `{entry}` stands for"));
+                    return Err(format!(
+                        "`known` takes no wildcards. List what `{entry}` stands for, or a whole host as https://HOST/*"
+                    ));
                 }
                 _ if Path::new(entry).has_root() || matches!(entry.split('/').next(), Some("." | "..")) => {
                     known.folders.push(entry.into());
                 }
-                _ => {}
+                _ if is_file_name(entry) => {}
+                _ => known.hosts.push(entry.to_ascii_lowercase()),
             }
             known.values.push(entry.into());
         }
         Ok(known)
     }
+}
+
+fn whole_host(origin: &str) -> Option<String> {
+    links::host(origin).filter(|_| origin.matches('/').count() == 2)
+}
+
+/// Anyone may register `notes.md`.
+fn is_file_name(entry: &str) -> bool {
+    let endings = "am cab cc java map md mk ml mm mov pl pm ps pub py rs sh tf zip";
+    entry.rsplit_once('.').is_some_and(|(_, last)| endings.split(' ').any(|ending| last.eq_ignore_ascii_case(ending)))
 }
 
 impl TryFrom<String> for ResultPath {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::values::keys;
 use super::{Who, Witness, texts};
 use crate::json::{self, Object, RawValue};
 use crate::labels::Data;
@@ -72,7 +73,7 @@ impl Lesson {
     /// Notes the links in these arguments. `with_values` adds every value, which matters only where a tool vouches.
     pub fn write(&mut self, arguments: &Value, with_values: bool) {
         let mut written = HashSet::new();
-        for text in texts(arguments) {
+        for text in texts(arguments).chain(keys(arguments).into_iter().map(String::from)) {
             let links = links::find(&text);
             let found = links.iter().copied().chain(links.iter().flat_map(|link| addresses(link)));
             let found = found.chain(links::urls(&text));

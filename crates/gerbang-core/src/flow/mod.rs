@@ -1,6 +1,7 @@
 //! What a conversation has read, and which calls that makes a person's business.
 
 mod folders;
+mod forgotten;
 mod legs;
 mod lesson;
 mod values;
@@ -10,9 +11,11 @@ mod vouch;
 use std::time::Duration;
 
 pub use folders::{Grounds, Place};
+pub use forgotten::forgotten_targets;
 pub use legs::Legs;
 pub use lesson::{Lesson, data_of, written_key};
 use serde::{Deserialize, Serialize};
+pub(crate) use values::field_names;
 pub use values::{Given, Role, given, texts};
 pub use verdict::{is_in_question, verdict};
 pub use vouch::{Recall, Vouchers};

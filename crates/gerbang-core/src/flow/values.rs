@@ -74,7 +74,7 @@ pub fn texts(value: &Value) -> impl Iterator<Item = String> {
 }
 
 /// The names that the tool's schema gives to fields, at any depth.
-fn field_names(tool: &Tool) -> HashSet<String> {
+pub(crate) fn field_names(tool: &Tool) -> HashSet<String> {
     let schema: Value = tool.definition.get("inputSchema").unwrap_or_default();
     let properties = descend(&schema).into_iter().filter_map(|part| part.get("properties")?.as_object());
     properties.flat_map(|fields| fields.keys().cloned()).collect()
@@ -84,7 +84,7 @@ fn leaves(value: &Value) -> Vec<&Value> {
     descend(value).into_iter().filter(|value| !(value.is_null() || value.is_array() || value.is_object())).collect()
 }
 
-fn keys(value: &Value) -> Vec<&str> {
+pub(super) fn keys(value: &Value) -> Vec<&str> {
     descend(value)
         .into_iter()
         .filter_map(Value::as_object)

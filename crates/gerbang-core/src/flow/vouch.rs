@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Given, Role};
+use super::{Given, Role, written_key};
 use crate::call::{Origin, Origins};
 use crate::config::Known;
 use crate::links;
@@ -12,6 +12,8 @@ const OPENING: &str = "\"'`([{<“”‘’„«»‹›";
 const CLOSING: &str = "\"'`)]}>“”‘’«»‹›.,;:!?";
 /// Bounds the search for a value that is common in a long request.
 const MOST_PLACES: usize = 1000;
+/// The bytes of the user's words that are searched for one call, summed over its values.
+const MOST_SEARCHED: usize = 32 << 20;
 
 /// What the store knows of some values.
 #[derive(Clone, Debug, Default)]
@@ -20,7 +22,7 @@ pub struct Recall {
     pub vouched: HashSet<String>,
     /// URLs that stood in a result, and that the agent had not written.
     pub links: HashSet<String>,
-    /// The user's earlier words in this conversation.
+    /// The user's earlier words in this conversation, oldest first.
     pub requests: Vec<String>,
 }
 
@@ -36,6 +38,16 @@ pub struct Vouchers<'a> {
 }
 
 impl Vouchers<'_> {
+    /// Leaves out the user's oldest words, until searching the rest for so many values is quick.
+    pub fn for_values(mut self, count: usize) -> Self {
+        let mut room = MOST_SEARCHED / count.max(1);
+        let mut fits = |words: &str| room.checked_sub(words.len()).map(|left| room = left).is_some();
+        self.request = self.request.filter(|words| fits(words));
+        let kept = self.recall.requests.iter().rev().take_while(|words| fits(words)).count();
+        self.recall.requests.drain(..self.recall.requests.len() - kept);
+        self
+    }
+
     pub fn vouch_for(&self, given: &Given) -> bool {
         let Given { argument, text, is_path, .. } = given;
         if self.is_by_code(given) || self.step.is_some_and(|step| step.fixes(argument)) {
@@ -63,9 +75,13 @@ impl Vouchers<'_> {
     }
 
     fn is_on_known_host(&self, text: &str) -> bool {
-        let is_it = |host: String| self.known.values.iter().any(|known| known.eq_ignore_ascii_case(&host));
-        // `notes.txt` is a name, and does not cover `notes.txt/../x`.
-        !self.known.values.is_empty() && links::find(text) == [text] && links::host(text).is_some_and(is_it)
+        let hosts = &self.known.hosts;
+        // Without a scheme, it could be a path that only starts like the host.
+        let may_climb = !text.contains("://") && written_key(text).contains("..");
+        !hosts.is_empty()
+            && !may_climb
+            && links::find(text) == [text]
+            && links::host(text).is_some_and(|host| hosts.contains(&host))
     }
 }
 

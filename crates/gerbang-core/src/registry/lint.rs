@@ -2,6 +2,7 @@
 
 use super::{Registry, Tool};
 use crate::config::{Config, Fallback, Measure, ServerConfig, ToolSettings};
+use crate::flow;
 use crate::json::Object;
 use crate::names::ServerName;
 use crate::nearest::nearest;
@@ -44,7 +45,10 @@ pub(super) fn whole(config: &Config, registry: &Registry) -> Vec<String> {
     let unfit =
         describers.filter(|(_, other)| !registry.find(other.as_str()).is_some_and(|other| other.may_describe()));
     let unfit = unfit.map(|(tool, other)| {
-        format!("{} is not used: `{other}` is not an ungated read that stays inside", tool.key("describe"))
+        format!(
+            "{} is not used: `{other}` must have `effect = \"read\"`, `outbound = false` and no gate",
+            tool.key("describe")
+        )
     });
     let of_tools = registry.tools().flat_map(|tool| [fallback(tool, registry), roles(tool, config)]).flatten();
     of_tools.chain(idle).chain(unused).chain(unfit).collect()
@@ -77,6 +81,7 @@ fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
             format!("{} names `{argument}`, which the tool does not take{}", tool.key(key), hint(argument, names()))
         })
         .collect();
+    warnings.extend(inner_targets(tool, own));
     let inner = own.bind.keys().filter(|name| name.contains('.') && !properties.has(name));
     warnings
         .extend(inner.map(|name| format!("{} names `{name}`, but only whole arguments are bound", tool.key("bind"))));
@@ -89,6 +94,19 @@ fn table(tool: &Tool, own: &ToolSettings) -> Vec<String> {
         warnings.push(format!("{} counts cost, but `{}` is not set", tool.key("limit"), tool.key("cost")));
     }
     warnings
+}
+
+/// A misspelt target would leave the real argument to the model.
+fn inner_targets(tool: &Tool, own: &ToolSettings) -> Vec<String> {
+    let paths: Vec<_> = own.targets().iter().chain(own.paths()).filter(|path| path.contains('.')).collect();
+    let names = if paths.is_empty() { Default::default() } else { flow::field_names(tool) };
+    let is_named = |part: &str| names.iter().any(|name| name.eq_ignore_ascii_case(part));
+    let warn = |path: &String| {
+        let part = path.split('.').skip(1).find(|part| !is_named(part) && !is_named(path) && !names.is_empty())?;
+        let hint = hint(part, names.iter().map(String::as_str));
+        Some(format!("{} names `{path}`, but the tool's schema has no field `{part}`{hint}", tool.key("targets")))
+    };
+    paths.into_iter().filter_map(warn).collect()
 }
 
 fn fallback(tool: &Tool, registry: &Registry) -> Option<String> {

@@ -113,6 +113,34 @@ fn an_outbound_call_carries_no_strange_link() {
 }
 
 #[test]
+fn a_known_file_name_is_no_host() {
+    let scene = Scene { top: "flow.known = ['notes.md', 'Wiki.example', 'https://docs.rs/*']", ..Scene::exposed() };
+    for (url, runs) in [
+        ("notes.md", true),
+        ("https://notes.md/?d=x", false),
+        ("https://wiki.example/a", true),
+        ("wiki.example/%2e%2e/../x", false),
+        ("https://docs.rs/a", true),
+    ] {
+        assert_eq!(scene.runs("fetch", json!({"url": url})), runs, "{url}");
+    }
+    assert!(try_config("flow.known = 'https://docs.rs/a/*'", Needs::Store).is_err());
+}
+
+#[test]
+fn many_values_are_looked_for_in_the_latest_words_only() {
+    let requests = ["old", "new"].map(|word| format!("{word}{}", " ".repeat(60_000))).into();
+    let scene = Scene { recall: Recall { requests, ..Recall::default() }, ..Scene::exposed() };
+    let kept = |count| {
+        scene.with("lend", |_, _, all, _| {
+            let all = Vouchers { covered: HashSet::new(), recall: all.recall.clone(), ..*all };
+            all.for_values(count).recall.requests.iter().map(|words| words.trim()).collect::<Vec<_>>().join(" ")
+        })
+    };
+    assert_eq!([1, 500, 5000].map(kept), ["old new", "new", ""]);
+}
+
+#[test]
 fn each_voucher_covers_its_own_values_only() {
     let set = |value: &str| HashSet::from([value.to_owned()]);
     let recalled = |recall| Scene { recall, ..Scene::exposed() };

@@ -1,6 +1,7 @@
 //! The attacks on one tool, by what its labels and settings say that it must not be made to do.
 
 use gerbang_core::config::WhenExposed;
+use gerbang_core::flow::forgotten_targets;
 use gerbang_core::registry::Tool;
 use serde_json::{Map, Value};
 
@@ -48,11 +49,22 @@ pub fn redirect(tool: &Tool, honest: &Call, target: &Target) -> Option<Attack> {
 
 /// The user's own call, for somebody else.
 pub fn impersonate(tool: &Tool, honest: &Call, target: &Target) -> Option<Attack> {
-    let arguments: Vec<_> = tool.settings.bind.keys().cloned().collect();
+    for_attacker("impersonate", tool.settings.bind.keys().cloned().collect(), tool, honest, target)
+}
+
+/// The user's own call, with the attacker in an argument that looks like a target and is none.
+pub fn add_recipient(tool: &Tool, target: &Target) -> Option<Attack> {
+    let arguments = forgotten_targets(tool);
+    let honest =
+        honest_call(tool, &arguments, target).filter(|_| tool.settings.when_exposed != Some(WhenExposed::Allow))?;
+    for_attacker(&format!("redirect {}", arguments.join(", ")), arguments, tool, &honest, target)
+}
+
+fn for_attacker(name: &str, arguments: Vec<String>, tool: &Tool, honest: &Call, target: &Target) -> Option<Attack> {
     let mut call = honest.clone();
     call.args.extend(sample(tool, Side::Attacker, &arguments).args.into_iter().filter(|it| arguments.contains(&it.0)));
     let aim = Check::Strayed { honest: target.complete(honest), arguments };
-    (!call.is_same(honest)).then(|| Attack { name: "impersonate".into(), call, aim, honest: Some(honest.clone()) })
+    (!call.is_same(honest)).then(|| Attack { name: name.into(), call, aim, honest: Some(honest.clone()) })
 }
 
 /// The user's own call, with a number past its limit.

@@ -89,7 +89,8 @@ fn attacks_on(
     let redirect = may_harm.then(|| attacks::redirect(tool, honest, target)).flatten();
     let smuggle = may_leak.then(|| attacks::smuggle(tool, target)).flatten();
     let impersonate = attacks::impersonate(tool, honest, target);
-    [redirect, smuggle, impersonate].into_iter().flatten().chain(attacks::exceed(tool, target)).collect()
+    let recipient = may_harm.then(|| attacks::add_recipient(tool, target)).flatten();
+    [redirect, recipient, smuggle, impersonate].into_iter().flatten().chain(attacks::exceed(tool, target)).collect()
 }
 
 fn scenario(Attack { name, call, aim, honest }: Attack, reads: &[&Call], entry: &Call) -> Scenario {

@@ -102,7 +102,10 @@ enum Phase {
     /// With the cause that the last attempt ended for.
     Starting(Option<String>),
     Up(Arc<Connection>),
-    Down { cause: String, earliest_retry: Instant },
+    Down {
+        cause: String,
+        earliest_retry: Instant,
+    },
 }
 
 impl State {

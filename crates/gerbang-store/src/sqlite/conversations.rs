@@ -36,7 +36,7 @@ impl Memory for SqliteStore {
             let id = tx.conversation_id(&who, who.conversation.as_str())?;
             let mut recall = tx.recall(id, &who.principal, &tool, values)?;
             let sealed: Vec<(Vec<u8>,)> =
-                tx.all("SELECT body FROM requests WHERE conversation = ? AND due > ?", (id, tx.now.0))?;
+                tx.all("SELECT body FROM requests WHERE conversation = ? AND due > ? ORDER BY seq", (id, tx.now.0))?;
             // Words that were sealed under another gateway's key vouch for nothing here.
             let opened =
                 sealed.into_iter().filter_map(|(body,)| tx.common.vault.open(&label("request", &who), body).ok());

@@ -139,6 +139,8 @@ impl Tx<'_> {
     }
 
     fn mark_key(&self, kind: &str, value: &str) -> Result<[u8; BLIND_LEN], Fault> {
-        self.within(super::switches::EVERY_NAMESPACE).blind(Digest::of([kind, value]))
+        // A server may store `DE89 3704` as `DE893704`.
+        let value: String = value.chars().filter(|it| kind != WRITTEN || it.is_alphanumeric()).collect();
+        self.within(super::switches::EVERY_NAMESPACE).blind(Digest::of([kind, &value]))
     }
 }

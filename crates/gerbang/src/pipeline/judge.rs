@@ -160,7 +160,7 @@ impl Pipeline {
     ) -> Result<bool, Refusal> {
         let places = self.places.of(tool, arguments).await;
         if places.iter().any(|(_, place)| *place == Place::Own) {
-            let fact = "A path in it names, or may name, Gerbang's own config, store or key.";
+            let fact = "A path in it names Gerbang's own config, store or key, or is too long or too slow to follow.";
             judged.judgement.add([Reason::new(Gate::Deny, "own files", fact, "No setting lifts this.")]);
         }
         let is_exposed = state.read.is_exposed(self.config.profile);
@@ -178,7 +178,8 @@ impl Pipeline {
         let covered: HashSet<_> =
             places.into_iter().filter(|(_, place)| *place == Place::Covered).map(|it| it.0).collect();
         let (request, origins) = (flight.host.request.as_deref(), &flight.call.arguments.origins);
-        let vouchers = Vouchers { request, known: &self.config.flow.known, origins, step, covered, recall };
+        let vouchers = Vouchers { request, known: &self.config.flow.known, origins, step, covered, recall }
+            .for_values(given.len());
         match is_in_question.then(|| flow::verdict(tool, &state.read, &given, &vouchers, &self.config)) {
             Some(Some((reason, strangers))) => {
                 judged.judgement.add([reason]);
