@@ -47,7 +47,9 @@ impl Keys {
 pub fn supersedes(other: &Claim, claim: &Claim, intent: &Intent) -> Option<bool> {
     let Stage::Done { delivery: Delivery::Delivered { at, .. }, .. } = claim.stage else { return None };
     // A retry that crossed the result is far likelier than so quick a reaction to what another conversation did.
-    (other.began >= at).then(|| other.conversation == intent.conversation || intent.arrived >= at.plus(CROSSING))
+    // A client that has been trying for a while backs off for as long again, or twice that.
+    let may_be_retry = intent.arrived < at.plus(CROSSING + 2 * at.since(claim.began));
+    (other.began >= at).then(|| other.conversation == intent.conversation || !may_be_retry)
 }
 
 /// Whether an identical call gets this finished claim's result in place of running.
