@@ -70,6 +70,21 @@ async fn a_retry_that_crossed_its_result_is_not_freed_by_another_conversation() 
 }
 
 #[tokio::test(start_paused = true)]
+async fn nor_is_one_from_a_client_that_has_been_backing_off() {
+    for (after, effects) in [(21, 1), (23, 2)] {
+        let world = World::new(WRITE);
+        let gateway = world.start();
+        gateway.call(Plan { is_lost: true, ..Plan::of("t", 1) }).await;
+        world.clock.skip(seconds(10));
+        gateway.call(Plan::of("t", 1)).await;
+        gateway.call(Plan { conversation: "d", ..Plan::of("other", 2) }).await;
+        world.clock.skip(seconds(after));
+        gateway.call(Plan::of("t", 1)).await;
+        assert_eq!(world.effects(1), effects);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_question_and_an_approval_each_last_a_day() {
     for (is_approved, after, status) in [
         (false, DAY - 1, Status::PendingApproval),
