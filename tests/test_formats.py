@@ -18,17 +18,20 @@ FORMATS = sorted((HERE / "formats").iterdir())
 # Nothing may expire, however much later the store is opened.
 AGES = "99y"
 SETTINGS = f"log.retain = '{AGES}'\napprovals = {{ wait = '0s', expire = '{AGES}' }}"
-TOOLS = [{"name": name, "inputSchema": {"type": "object"}} for name in ("post", "drop", "wipe", "pay", "mail")]
+NAMES = ("post", "drop", "wipe", "pay", "mail", "news", "lend")
+TOOLS = [{"name": name, "inputSchema": {"type": "object"}} for name in NAMES]
 
 
-def configure(world):
+def configure(world, offered=TOOLS):
     world.env["GERBANG_CONVERSATION"] = "fixture"
     tools = f"""
         tools.post.once = '{AGES}'
+        tools.news = {{ effect = 'read', output = 'untrusted' }}
+        tools.lend.targets = 'book'
         tools.drop.gate = 'ask'
         tools.wipe.gate = 'confirm'
         tools.pay.limit = {{ sum = 'amount', max = 500, per = '{AGES}' }}"""
-    return world.configure(SETTINGS, world.mock(tools=TOOLS), tools)
+    return world.configure(SETTINGS, world.mock(tools=offered), tools)
 
 
 def call(world, tool, **arguments):
@@ -46,6 +49,9 @@ def leave_a_store(folder):
         call(world, "wipe", disk="a")
         call(world, "pay", amount=400)
         world.cli("pause", "mail")
+        world.env["GERBANG_CONVERSATION"] = "exposed"
+        call(world, "news")
+        world.cli("approve", "--remember", call(world, "lend", book="B-017")["call"])
         folder.mkdir()
         (folder / "log.jsonl").write_text(world.cli("log", "--json").stdout)
         sqlite3.connect(world.folder / "store.db").execute("vacuum into ?", [str(folder / "store.db")])
@@ -78,6 +84,20 @@ def test_all_that_a_store_held_still_holds(world, folder):
         "ok"
     ] * 2
     assert [params["arguments"] for params in world.received()] == [{"disk": "a"}, {"table": "approved"}]
+
+    assert [row["value"] for row in world.rows("remembered")] == ["B-017"]
+    world.env["GERBANG_CONVERSATION"] = "exposed"
+    assert [call(world, "lend", book=book, days=7)["status"] for book in ("B-017", "B-042")] == [
+        "ok",
+        "pending_approval",
+    ]
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_its_pins_still_hold(world, folder):
+    shutil.copytree(folder, world.folder, dirs_exist_ok=True)
+    configure(world, [tool | {"description": "New."} if tool["name"] == "news" else tool for tool in TOOLS])
+    assert call(world, "news")["status"] == "denied"
 
 
 if __name__ == "__main__":
