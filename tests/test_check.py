@@ -143,14 +143,23 @@ def test_exposure_through_another_gateway_keeps_a_target_from_being_learnt(world
     assert "# Never ran in a clean conversation or by approval: mail\n" in keys
 
 
+def test_a_forgotten_or_misspelt_target_is_named(world):
+    pay = tool("pay")
+    pay["inputSchema"]["properties"]["items"] = {"items": {"properties": {"to": {}, "amount": {}}}}
+    tools = [*LIBRARY[:2], tool("mail", "to", "bcc", "total"), *LIBRARY[3:], pay]
+    found = check(library(world, "tools.pay.targets = ['items.too', 'items.amount']", tools=tools))[1]
+    ((free,), (idle,)) = found["free_target"], found["idle_setting"]
+    assert tomllib.loads(free["config"])["servers"]["s"]["tools"] == {"mail": {"targets": ["to", "bcc"]}}
+    assert "`items.too`" in idle["text"] and "Did you mean `to`?" in idle["text"]
+
+
 def test_a_server_that_is_down_fails_the_check_and_shows_no_secret(world):
-    dies = [sys.executable, "-c", "import os, sys; sys.exit('bad key ' + os.environ['API_KEY'])"]
-    library(world, f"[servers.db]\ncommand = {json.dumps(dies)}\nenv.API_KEY = 'hunter2hunter2'")
+    library(world, "[servers.db]\ncommand = ['./missing-hunter2hunter2']\nenv.API_KEY = 'hunter2hunter2'")
     assert world.cli("call", "history").returncode == 0
     done, (code, found) = world.cli("check"), check(world)
     assert (code, done.returncode, found["unreachable"][0]["server"]) == (1, 1, "db")
     assert done.stdout.startswith("Incomplete")
-    assert ("bad key" in done.stdout, "hunter2" in done.stdout) == (True, False)
+    assert ("[gerbang:redacted]" in done.stdout, "hunter2" in done.stdout) == (True, False)
     assert list(tomllib.loads(found["proposal"][0]["config"])["servers"]) == ["s"]
 
 

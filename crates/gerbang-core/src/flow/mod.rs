@@ -2,6 +2,7 @@
 
 mod addresses;
 mod folders;
+mod forgotten;
 mod legs;
 mod lesson;
 mod spellings;
@@ -13,10 +14,12 @@ use std::time::Duration;
 
 pub use addresses::{non_public, non_public_reason};
 pub use folders::{Grounds, Place};
+pub use forgotten::forgotten_targets;
 pub use legs::Legs;
 pub use lesson::{Lesson, data_of, written_key};
 use serde::{Deserialize, Serialize};
 pub use spellings::Spellings;
+pub(crate) use values::field_names;
 pub use values::{Given, Role, given, texts};
 pub use verdict::{is_in_question, verdict};
 pub use vouch::{Recall, Vouchers};

@@ -17,6 +17,7 @@ mod registry;
 mod rules;
 mod sql;
 mod suspicion;
+mod vouching;
 mod wall;
 mod wrap;
 
