@@ -3,6 +3,7 @@
 //! It uses no proxy from the environment, never repeats a request that may have arrived, and never carries a
 //! request's headers to another origin. This crate is internal: only `gerbang` is public Rust API.
 
+pub mod egress;
 mod tls;
 
 use std::error::Error;

@@ -3,6 +3,7 @@
 mod approvals;
 mod breaker;
 mod budget;
+mod egress;
 mod error;
 mod expand;
 mod flow;
@@ -19,6 +20,7 @@ use std::time::Duration;
 pub use approvals::{Approvals, Approver, OnApprove};
 pub use breaker::{BreakerScope, BreakerSettings};
 pub use budget::{Budget, BudgetScope, Measure, SharedBudget};
+pub use egress::{Credential, EgressSettings};
 pub use error::{ConfigError, Located};
 pub use flow::{Describe, Flow, Known, ResultPath, Trifecta, WhenExposed};
 use indexmap::IndexMap;
@@ -58,6 +60,7 @@ pub struct Config {
     pub flow: Flow,
     pub rules: Vec<Rule>,
     pub budgets: Vec<SharedBudget>,
+    pub egress: EgressSettings,
     pub limits: Limits,
     pub log: Log,
     pub notify: Notify,
@@ -161,6 +164,7 @@ impl Default for Config {
             rules: Vec::new(),
             surroundings: Surroundings::default(),
             budgets: Vec::new(),
+            egress: EgressSettings::default(),
             limits: Limits::default(),
             log: Log::default(),
             notify: Notify::default(),

@@ -150,7 +150,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             (None, Some(_)) if !table.env.is_empty() || table.cwd.is_some() => {
                 Err("`env` and `cwd` go with `command`. A `url` takes `headers`")?
             }
-            (None, Some(url)) => url_endpoint(url.0, table.headers)?,
+            (None, Some(url)) => Endpoint::Url { url: url.0, headers: header_map(table.headers)? },
             (Some(_), Some(_)) => Err("this server has both `command` and `url`. Keep one")?,
             (None, None) => {
                 Err("this server needs `command = [\"program\", \"argument\"]` or `url = \"https://…/mcp\"`")?
@@ -195,7 +195,7 @@ fn command_endpoint(
     Ok(Endpoint::Command { program, args: words.collect(), env, inherit_env: false, cwd: cwd.unwrap_or_default() })
 }
 
-fn url_endpoint(url: Uri, configured: IndexMap<HeaderName, Scalar>) -> Result<Endpoint, String> {
+pub(super) fn header_map(configured: IndexMap<HeaderName, Scalar>) -> Result<HeaderMap, String> {
     let mut headers = HeaderMap::new();
     for (HeaderName(name), value) in configured {
         let mut value = HeaderValue::from_str(value.0.trim())
@@ -203,5 +203,5 @@ fn url_endpoint(url: Uri, configured: IndexMap<HeaderName, Scalar>) -> Result<En
         value.set_sensitive(true);
         headers.try_insert(name, value).map_err(|_| "there are too many `headers`")?;
     }
-    Ok(Endpoint::Url { url, headers })
+    Ok(headers)
 }

@@ -1,12 +1,14 @@
 //! Where a request may go. Argument checks, the guarded client and the proxy all decide by this one policy.
 
 mod address;
+mod credential;
 mod destination;
 mod rule;
 
 use std::net::IpAddr;
 
 pub use address::is_public;
+pub use credential::is_credential;
 pub use destination::{Destination, Host, Scheme};
 pub use rule::HostRule;
 use serde::Deserialize;
@@ -29,7 +31,7 @@ pub enum Reach {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Denial {
     pub reason: String,
-    /// The entry that would admit it.
+    /// The entry that would admit it. Empty if none would, as when a cap is reached.
     pub entry: String,
 }
 
