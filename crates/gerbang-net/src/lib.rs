@@ -1,4 +1,4 @@
-//! The one HTTP client through which Gerbang talks to other machines.
+//! The one HTTP client through which Gerbang talks to other machines, and [`egress`] for where others choose.
 //!
 //! It uses no proxy from the environment, never repeats a request that may have arrived, and never carries a
 //! request's headers to another origin. This crate is internal: only `gerbang` is public Rust API.
@@ -7,14 +7,15 @@ pub mod egress;
 mod tls;
 
 use std::error::Error;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use gerbang_core::egress::Scheme;
 use http::{HeaderMap, Method, Request, Response, StatusCode, Uri, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Body;
 pub use hyper::body::Incoming;
-use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -45,22 +46,14 @@ pub enum NetError {
 impl HttpClient {
     /// For an `https` URL this loads the system's root certificates, or those that `SSL_CERT_FILE` names.
     pub fn new(url: Uri) -> Result<Self, NetError> {
-        let unusable = |error: &dyn Error| NetError::Unreachable(format!("TLS cannot be set up: {error}"));
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
-        let provider = rustls::crypto::ring::default_provider();
-        let builder = rustls::ClientConfig::builder_with_provider(Arc::new(provider))
-            .with_safe_default_protocol_versions()
-            .map_err(|error| unusable(&error))?;
-        let config = match url.scheme_str() {
-            Some("https") => builder.with_native_roots().map_err(|_| NetError::Unreachable(tls::no_roots()))?,
-            _ => builder.with_root_certificates(rustls::RootCertStore::empty()),
-        };
+        let scheme = if url.scheme_str() == Some("https") { Scheme::Https } else { Scheme::Http };
+        let config = tls::config(scheme).map_err(NetError::Unreachable)?;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         tcp.set_keepalive(Some(Duration::from_secs(30)));
-        let connector = HttpsConnectorBuilder::new().with_tls_config(config.with_no_client_auth());
+        let connector = HttpsConnectorBuilder::new().with_tls_config(config);
         let pool = Client::builder(TokioExecutor::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_timer(TokioTimer::new())
@@ -107,7 +100,7 @@ impl HttpClient {
 }
 
 /// A response's whole body. `None` if it is longer than `most` bytes, of which no more are read.
-pub async fn read_body(body: Incoming, most: usize) -> Result<Option<Bytes>, NetError> {
+pub async fn read_body(body: impl Body<Error = hyper::Error>, most: usize) -> Result<Option<Bytes>, NetError> {
     match Limited::new(body, most).collect().await {
         Ok(whole) => Ok(Some(whole.to_bytes())),
         Err(error) if error.is::<LengthLimitError>() => Ok(None),

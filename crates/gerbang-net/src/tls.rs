@@ -1,15 +1,32 @@
-//! Words for failures of TLS, each with its fix.
+//! The settings of TLS, and words for its failures, each with its fix.
 
 use std::error::Error;
 use std::path::Path;
+use std::sync::Arc;
 use std::{env, fs, io};
 
-use rustls::CertificateError;
+use gerbang_core::egress::Scheme;
+use hyper_rustls::ConfigBuilderExt;
+use rustls::{CertificateError, ClientConfig, RootCertStore};
 
 const USE_HTTP: &str = "If it serves plain HTTP on that port, start the URL with http://";
 
+/// For `https` this loads the system's root certificates, or those that `SSL_CERT_FILE` names.
+pub(crate) fn config(scheme: Scheme) -> Result<ClientConfig, String> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()
+        .map_err(|error| format!("TLS cannot be set up: {error}"))?;
+    let builder = match scheme {
+        Scheme::Https => builder.with_native_roots().map_err(|_| no_roots())?,
+        _ => builder.with_root_certificates(RootCertStore::empty()),
+    };
+    Ok(builder.with_no_client_auth())
+}
+
 /// Why no root certificate could be loaded.
-pub(crate) fn no_roots() -> String {
+fn no_roots() -> String {
     unusable_root_file().unwrap_or_else(|| {
         "no root certificates were found. Install the system's, or set SSL_CERT_FILE to a PEM file of them".into()
     })

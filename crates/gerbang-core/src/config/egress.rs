@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::server::header_map;
 use super::values::{self, HeaderName, Scalar, size};
-use crate::egress::{AllowList, Destination, Scheme};
+use crate::egress::{AllowList, Destination, Scheme, is_credential_header};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,7 +50,7 @@ impl Credential {
 
     /// The values that must be redacted, to be passed through [`crate::redact::credentials`].
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        let secret = self.headers.iter().filter(|(name, _)| crate::egress::is_credential(name.as_str()));
+        let secret = self.headers.iter().filter(|(name, _)| is_credential_header(name.as_str()));
         secret.filter_map(|(_, value)| value.to_str().ok())
     }
 }

@@ -3,6 +3,7 @@
 mod approvals;
 mod breaker;
 mod budget;
+mod builtin;
 mod egress;
 mod error;
 mod expand;

@@ -7,9 +7,11 @@ use http::{HeaderMap, HeaderValue, Uri};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::builtin::Builtin;
 use super::tool::{ToolSettings, ToolTables};
 use super::values::{Glob, HeaderName, HttpUrl, Scalar, some_duration};
 use crate::digest::Digest;
+use crate::egress::AllowList;
 use crate::labels::{Data, Output};
 use crate::names::{ToolName, is_name_character};
 use crate::presets::Choice;
@@ -46,6 +48,8 @@ pub enum Endpoint {
         url: Uri,
         headers: HeaderMap,
     },
+    /// The built-in fetch tool, with the hosts that it may reach.
+    Fetch(AllowList),
 }
 
 impl ServerConfig {
@@ -90,6 +94,7 @@ impl Endpoint {
         match self {
             Self::Command { program, args, .. } => Digest::of(std::iter::once(program).chain(args)),
             Self::Url { url, .. } => Digest::of([url.to_string()]),
+            Self::Fetch(_) => Digest::of(["builtin", "fetch"]),
         }
     }
 
@@ -104,6 +109,7 @@ impl Endpoint {
             Self::Url { headers, .. } => {
                 headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect()
             }
+            Self::Fetch(_) => Vec::new(),
         }
     }
 
@@ -125,6 +131,8 @@ struct ServerTable {
     cwd: Option<PathBuf>,
     url: Option<HttpUrl>,
     headers: IndexMap<HeaderName, Scalar>,
+    builtin: Option<Builtin>,
+    hosts: Option<AllowList>,
     allow: Option<Vec<Glob>>,
     prefix: String,
     rename: IndexMap<String, ToolName>,
@@ -144,7 +152,11 @@ impl TryFrom<ServerTable> for ServerConfig {
     type Error = String;
 
     fn try_from(table: ServerTable) -> Result<Self, String> {
+        let is_bare = table.env.is_empty() && table.cwd.is_none() && table.headers.is_empty();
         let endpoint = match (table.command, table.url) {
+            (None, None) if is_bare && let Some(builtin) = table.builtin => builtin.endpoint(table.hosts)?,
+            _ if table.builtin.is_some() => Err("a `builtin` takes no `command`, `env`, `cwd`, `url` or `headers`")?,
+            _ if table.hosts.is_some() => Err("`hosts` goes with `builtin = \"fetch\"`")?,
             (Some(_), None) if !table.headers.is_empty() => Err("`headers` go with `url`. A `command` takes `env`")?,
             (Some(command), None) => command_endpoint(command, table.env, table.cwd)?,
             (None, Some(_)) if !table.env.is_empty() || table.cwd.is_some() => {
@@ -161,7 +173,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             return Err(format!("clients reject the name `{name}`. Use at most 64 letters, digits, `_` or `-`"));
         }
         let separator = if table.prefix.ends_with(|c: char| c.is_ascii_alphanumeric()) { "_" } else { "" };
-        let plain = Self::new(endpoint);
+        let plain = Self { defaults: table.builtin.map(Builtin::labels).unwrap_or_default(), ..Self::new(endpoint) };
         Ok(Self {
             allow: table.allow,
             prefix: table.prefix + separator,
@@ -169,9 +181,9 @@ impl TryFrom<ServerTable> for ServerConfig {
             shared: table.shared,
             start_timeout: table.start_timeout.unwrap_or(plain.start_timeout),
             defaults: ToolSettings {
-                output: table.output,
-                data: table.data,
-                outbound: table.outbound,
+                output: table.output.or(plain.defaults.output),
+                data: table.data.or(plain.defaults.data),
+                outbound: table.outbound.or(plain.defaults.outbound),
                 wrap: table.wrap,
                 pin: table.pin,
                 ..plain.defaults

@@ -3,13 +3,15 @@
 mod address;
 mod credential;
 mod destination;
+mod reference;
 mod rule;
 
 use std::net::IpAddr;
 
 pub use address::is_public;
-pub use credential::is_credential;
+pub use credential::is_credential_header;
 pub use destination::{Destination, Host, Scheme};
+pub use reference::{join, request_target};
 pub use rule::HostRule;
 use serde::Deserialize;
 
@@ -47,6 +49,13 @@ impl AllowList {
             None if to.path.is_some() => deny("is allowed only under other paths", to.narrowest_entry()),
             None => deny("is allowed only under some paths, which a tunnel hides", to.narrowest_entry()),
         }
+    }
+}
+
+impl Denial {
+    /// One that no entry would lift.
+    pub fn outright(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), entry: String::new() }
     }
 }
 

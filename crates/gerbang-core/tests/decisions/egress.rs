@@ -1,4 +1,11 @@
-use gerbang_core::egress::{AllowList, Destination, HostRule, Reach, is_public};
+use gerbang_core::config::{Credential, Needs};
+use gerbang_core::egress::{AllowList, Destination, HostRule, Reach, is_credential_header, is_public, join, request_target};
+
+use crate::try_config;
+
+fn credential(url: &str) -> Result<Credential, toml::de::Error> {
+    toml::from_str(&format!("url = '{url}'\nenv = 'URL'\nheaders = {{ X-Acme-Key = 'real', X-Version = '1' }}"))
+}
 
 fn list(entries: &str) -> AllowList {
     AllowList(entries.split(' ').map(|entry| entry.parse().unwrap()).collect())
@@ -92,5 +99,66 @@ fn only_a_host_that_is_named_in_full_may_be_private() {
 fn an_entry_that_cannot_mean_what_it_seems_to_is_refused() {
     for entry in ["", "a.example:8443", "ftp://a.example:21", "tcp://db", "a*.example", "*.10.0.0.1", "a.example/x/*"] {
         assert!(entry.parse::<HostRule>().is_err(), "{entry}");
+    }
+}
+
+#[test]
+fn a_reference_is_resolved_as_in_rfc_3986() {
+    for (reference, expected) in [
+        ("g", "/b/c/g"),
+        ("./g/", "/b/c/g/"),
+        ("/g", "/g"),
+        ("?y", "/b/c/d;p?y"),
+        ("g?y/../x#s", "/b/c/g?y/../x"),
+        ("", "/b/c/d;p?q"),
+        ("..", "/b/"),
+        ("../../../g", "/g"),
+        ("/.//g", "//g"),
+    ] {
+        assert_eq!(join("http://a/b/c/d;p?q", reference), format!("http://a{expected}"), "{reference}");
+    }
+    assert_eq!([join("https://a/b", "//g"), join("https://a?x/y", "g"), join("https://a", "g:h")], ["https://g", "https://a/g", "g:h"]);
+    assert_eq!(["https://a?x", "https://a/é b%20?c#d"].map(request_target), ["/?x", "/%C3%A9%20b%20?c"]);
+}
+
+#[test]
+fn credentials_are_told_from_what_an_api_needs() {
+    let theirs = "authorization cookie x-api-key apikey x-goog-api-key private-token x-auth-email x-metabase-session";
+    let needed = "accept content-type idempotency-key mcp-session-id anthropic-version x-author keep-alive";
+    assert!(theirs.split(' ').all(is_credential_header) && !needed.split(' ').any(is_credential_header));
+    let credential = credential("https://a.example/v1").unwrap();
+    let query = "author=a&KEY=1&access%5Ftoken[]=2&q=key&x=1;sig=3&x_acme_key=4&pageToken=b&X-Amz-Signature=5";
+    assert_eq!(credential.clean_query(query), "author=a&q=key&pageToken=b");
+    assert_eq!(credential.secrets().collect::<Vec<_>>(), ["real"]);
+    assert_eq!(credential.local_url(([127, 0, 0, 1], 9).into()), "http://127.0.0.1:9/v1");
+}
+
+#[test]
+fn a_host_with_a_credential_is_closed_but_for_another_service_named_in_full() {
+    let allowed = list("* https://*:8444 https://a.example:8443 https://a.example:443 tcp://a.example:5432");
+    let credential = credential("https://a.example:8443/v1").unwrap();
+    for (to, is_open) in [("a.example:8443", false), ("a.example:443", false), ("a.example:8444", false), ("a.example:5432", true), ("b.example:443", true)] {
+        assert_eq!(credential.keep_out(&Destination::of_tunnel(to).unwrap(), &allowed).is_ok(), is_open, "{to}");
+    }
+}
+
+#[test]
+fn a_fault_in_the_settings_names_its_fix() {
+    for (text, hint) in [
+        ("egress.proxy = 'proxy.internal:4750'", "http://host:port"),
+        ("egress.proxy = 'http://me:word@proxy.internal:4750'", "no user name"),
+        ("egress.idel = '1m'", "Did you mean `idle`?"),
+        ("egress.connections = 0", "from 1 to"),
+        ("servers.web.builtin = 'fetch'", "needs `hosts`"),
+        ("servers.web.builtin = 'fech'", "Did you mean `fetch`?"),
+        ("servers.web = { builtin = 'fetch', hosts = 'tcp://db:1' }", "cannot be fetched"),
+        ("servers.web = { builtin = 'fetch', hosts = '*', headers.A = 'b' }", "takes no"),
+        ("servers.web = { command = ['x'], hosts = '*' }", "goes with `builtin"),
+    ] {
+        let error = try_config(text, Needs::Everything).unwrap_err();
+        assert!(error.message.contains(hint), "{text}: {error}");
+    }
+    for (url, hint) in [("a.example", "https://"), ("https://a.example/?key=1", "query"), ("http://localhost", ":80")] {
+        assert!(credential(url).unwrap_err().message().contains(hint), "{url}");
     }
 }

@@ -1,5 +1,6 @@
 //! Gerbang as a client: one supervised connection to a server, over stdio or HTTP, in either era.
 
+mod builtin;
 mod catalog;
 mod connection;
 mod exchange;
@@ -18,10 +19,11 @@ use std::time::Duration;
 pub use connection::{Connection, Failure};
 pub use exchange::Outgoing;
 use futures_util::future::BoxFuture;
-use gerbang_core::config::{Endpoint, Limits};
+use gerbang_core::config::{EgressSettings, Endpoint, Limits};
 use gerbang_core::json::Object;
 use gerbang_core::names::ServerName;
 use gerbang_core::registry::Listing;
+use gerbang_net::egress::Decision;
 use parking_lot::Mutex;
 use subscription::Subscription;
 use tokio::sync::{Notify, mpsc, watch};
@@ -40,6 +42,7 @@ pub struct Spec {
     pub endpoint: Endpoint,
     pub start_timeout: Duration,
     pub limits: Limits,
+    pub egress: EgressSettings,
     pub hello: Arc<Hello>,
     pub audience: Audience,
     /// The tools that it had when it was last reached.
@@ -60,6 +63,8 @@ pub enum Audience {
 pub trait Observer: Send + Sync {
     /// It failed, came back, or broke the protocol.
     fn event(&self, note: &str);
+    /// The built-in fetch tool was let out, or not. Calls bound how often.
+    fn fetched(&self, decision: &Decision);
     fn stderr(&self, line: &str);
     fn catalog(&self, listing: &Listing);
     /// It is about to ask its client something outside any call, which is refused if this gives `false`.

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::connection::{Connection, Wire};
 use super::http::HttpWire;
 use super::process::Process;
-use super::{Phase, Shared, catalog, handshake, subscription};
+use super::{Phase, Shared, builtin, catalog, handshake, subscription};
 use crate::protocol::{Era, PROMPTS_CHANGED, RESOURCES_CHANGED};
 
 pub(super) const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -37,7 +37,7 @@ pub(super) async fn supervise(shared: Arc<Shared>) {
         // Dialling a URL costs little, so a waiting call may bring the next attempt forward. A command is not hurried.
         let least = match shared.spec.endpoint {
             Endpoint::Command { .. } => backoff,
-            Endpoint::Url { .. } => backoff.min(FIRST_BACKOFF),
+            Endpoint::Url { .. } | Endpoint::Fetch(_) => backoff.min(FIRST_BACKOFF),
         };
         if reported.as_ref() != Some(&cause) {
             shared.spec.observer.event(&format!("down: {cause}"));
@@ -93,6 +93,7 @@ async fn attempt(shared: &Arc<Shared>, first_try: Era, reported: &mut Option<Str
         Endpoint::Url { url, headers } => {
             HttpWire::new(url, headers).map(|wire| (Connection::new(shared, Wire::Http(Box::new(wire))), None))
         }
+        Endpoint::Fetch(hosts) => Ok((builtin::open(hosts, shared), None)),
     };
     let (connection, mut process) = match opened {
         Ok(opened) => opened,

@@ -189,6 +189,7 @@ impl Lanes {
             endpoint: server.endpoint.clone(),
             start_timeout: server.start_timeout,
             limits: self.config.limits,
+            egress: self.config.egress.clone(),
             hello,
             audience,
             remembered,

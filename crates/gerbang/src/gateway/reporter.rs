@@ -11,6 +11,7 @@ use gerbang_core::registry::{Listing, Registry};
 use gerbang_core::text::clip;
 use gerbang_mcp::Herald;
 use gerbang_mcp::upstream::Observer;
+use gerbang_net::egress::Decision;
 use gerbang_store::ListingOwner;
 use parking_lot::Mutex;
 
@@ -50,6 +51,10 @@ impl Observer for Reporter {
         };
         log::warn!("server {}: {}", self.owner.server, self.pins.pipeline.scrub(note));
         self.pins.pipeline.note(&self.owner.server, note);
+    }
+
+    fn fetched(&self, decision: &Decision) {
+        self.pins.pipeline.note(&self.owner.server, &decision.to_string());
     }
 
     fn stderr(&self, line: &str) {

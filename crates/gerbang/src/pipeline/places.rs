@@ -75,7 +75,7 @@ fn survey(config: &Config) -> HashMap<ServerName, Site> {
             }
         }
         // Where it runs is not known, so no relative path is covered.
-        Endpoint::Url { .. } => {
+        Endpoint::Url { .. } | Endpoint::Fetch(_) => {
             Site { grounds: Grounds { folders: folders.clone(), own_files: own_files.clone() }, ..Site::default() }
         }
     };
