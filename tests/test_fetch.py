@@ -37,6 +37,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for header in headers.items():
             self.send_header(*header)
+        if path not in ("/endless", "/stall"):
+            self.send_header("content-length", len(body))
         self.end_headers()
         try:
             self.wfile.write(body)

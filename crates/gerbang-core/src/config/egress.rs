@@ -70,7 +70,9 @@ impl Default for EgressSettings {
 fn proxy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Destination>, D::Error> {
     let is_plain = |proxy: &Destination| proxy.scheme == Scheme::Http && proxy.path.as_deref() == Some("/");
     let proxy = Destination::of_url(String::deserialize(deserializer)?.trim()).ok().filter(is_plain);
-    proxy.map(Some).ok_or_else(|| D::Error::custom("write the proxy as \"http://host:port\", with no user name or path"))
+    proxy
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("write the proxy as \"http://host:port\", with no user name or path"))
 }
 
 #[derive(Deserialize)]

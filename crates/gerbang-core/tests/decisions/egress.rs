@@ -1,5 +1,7 @@
 use gerbang_core::config::{Credential, Needs};
-use gerbang_core::egress::{AllowList, Destination, HostRule, Reach, is_credential_header, is_public, join, request_target};
+use gerbang_core::egress::{
+    AllowList, Destination, HostRule, Reach, is_credential_header, is_public, join, request_target,
+};
 
 use crate::try_config;
 
@@ -117,7 +119,10 @@ fn a_reference_is_resolved_as_in_rfc_3986() {
     ] {
         assert_eq!(join("http://a/b/c/d;p?q", reference), format!("http://a{expected}"), "{reference}");
     }
-    assert_eq!([join("https://a/b", "//g"), join("https://a?x/y", "g"), join("https://a", "g:h")], ["https://g", "https://a/g", "g:h"]);
+    assert_eq!(
+        [join("https://a/b", "//g"), join("https://a?x/y", "g"), join("https://a", "g:h")],
+        ["https://g", "https://a/g", "g:h"]
+    );
     assert_eq!(["https://a?x", "https://a/é b%20?c#d"].map(request_target), ["/?x", "/%C3%A9%20b%20?c"]);
 }
 
@@ -137,7 +142,13 @@ fn credentials_are_told_from_what_an_api_needs() {
 fn a_host_with_a_credential_is_closed_but_for_another_service_named_in_full() {
     let allowed = list("* https://*:8444 https://a.example:8443 https://a.example:443 tcp://a.example:5432");
     let credential = credential("https://a.example:8443/v1").unwrap();
-    for (to, is_open) in [("a.example:8443", false), ("a.example:443", false), ("a.example:8444", false), ("a.example:5432", true), ("b.example:443", true)] {
+    for (to, is_open) in [
+        ("a.example:8443", false),
+        ("a.example:443", false),
+        ("a.example:8444", false),
+        ("a.example:5432", true),
+        ("b.example:443", true),
+    ] {
         assert_eq!(credential.keep_out(&Destination::of_tunnel(to).unwrap(), &allowed).is_ok(), is_open, "{to}");
     }
 }

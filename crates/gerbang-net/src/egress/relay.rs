@@ -33,7 +33,8 @@ impl Egress {
         verdict: Result<Reach, Denial>,
         mut request: Request<impl Sendable>,
     ) -> Result<Response<Body>, EgressError> {
-        let host = if to.scheme.port() == Some(to.port) { to.host.to_string() } else { format!("{}:{}", to.host, to.port) };
+        let host =
+            if to.scheme.port() == Some(to.port) { to.host.to_string() } else { format!("{}:{}", to.host, to.port) };
         let host = HeaderValue::try_from(host).map_err(|error| unreachable(to, error))?;
         request.headers_mut().insert(header::HOST, host);
         *request.version_mut() = Version::HTTP_11;

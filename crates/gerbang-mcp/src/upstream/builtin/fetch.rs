@@ -78,7 +78,8 @@ fn text_of(page: &Fetched) -> Result<String, String> {
     if !kind.starts_with("text/") && !TEXT_TYPES.iter().any(|ending| kind.ends_with(ending)) {
         return Err(format!("it is {}, which is not text", clip(kind, 100)));
     }
-    let charset = parts.find_map(|part| Encoding::for_label(part.strip_prefix("charset=")?.trim_matches('"').as_bytes()));
+    let charset =
+        parts.find_map(|part| Encoding::for_label(part.strip_prefix("charset=")?.trim_matches('"').as_bytes()));
     let (text, ..) = charset.unwrap_or(UTF_8).decode(&page.body);
     Ok(if kind.contains("html") { html::text(&text, &page.url) } else { text.into_owned() })
 }
@@ -88,7 +89,9 @@ fn window(text: &str, start: usize, length: usize) -> Result<String, String> {
     let shown: String = text.chars().skip(start).take(length).collect();
     match start.saturating_add(length) {
         _ if start > 0 && start >= total => Err(format!("start_index is past the end, at {total} characters")),
-        next if next < total => Ok(format!("{shown}\n\n[Cut at {next} of {total} characters. Next: start_index={next}]")),
+        next if next < total => {
+            Ok(format!("{shown}\n\n[Cut at {next} of {total} characters. Next: start_index={next}]"))
+        }
         _ => Ok(shown),
     }
 }

@@ -3,7 +3,8 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName};
 
 use super::world;
-use crate::egress::{Caps, Egress};
+use crate::egress::dial::System;
+use crate::egress::{Caps, Egress, Network};
 
 async fn get(egress: &Egress, url: &str) -> String {
     let headers = [("authorization", "secret"), ("x-custom", "secret"), ("accept", "text/plain")];
@@ -15,10 +16,19 @@ async fn get(egress: &Egress, url: &str) -> String {
 }
 
 #[tokio::test]
+async fn the_systems_resolver_is_asked_for_addresses() {
+    let addresses = System.resolve("localhost").await.unwrap();
+    assert!(!addresses.is_empty() && addresses.iter().all(|address| address.is_loopback()));
+}
+
+#[tokio::test]
 async fn a_name_is_looked_up_once_and_the_checked_address_is_dialled() {
     let (world, egress) = world("http://*", "").await;
     assert_eq!(get(&egress, "http://rebinding.example/").await, "hello");
-    assert_eq!(get(&egress, "http://rebinding.example/").await, "rebinding.example resolves to 10.0.0.1, which is not public");
+    assert_eq!(
+        get(&egress, "http://rebinding.example/").await,
+        "rebinding.example resolves to 10.0.0.1, which is not public"
+    );
     assert!(world.last_log().ends_with("The entry \"http://rebinding.example:80\" would allow it"));
     assert!(get(&egress, "http://mixed.example/").await.contains("not public"));
     assert_eq!(get(&egress, "http://second.example/").await, "hello");

@@ -18,9 +18,11 @@ async fn the_real_credential_takes_the_place_of_the_programs() {
     assert!(ask(endpoint, "GET /v1/a?api_key=theirs&page_token=2", &headers).await.ends_with("hello"));
     let mut lines: Vec<_> = world.heads.lock()[0].trim().lines().map(String::from).collect();
     lines.sort();
-    let expected =
-        "authorization: bearer real, get /v1/a?page_token=2 http/1.1, host: api.example, idempotency-key: 7, x-tenant: ours";
-    assert_eq!((lines.join(", ").as_str(), world.last_log().as_str()), (expected, "egress allowed: http://api.example"));
+    let expected = "authorization: bearer real, get /v1/a?page_token=2 http/1.1, host: api.example, idempotency-key: 7, x-tenant: ours";
+    assert_eq!(
+        (lines.join(", ").as_str(), world.last_log().as_str()),
+        (expected, "egress allowed: http://api.example")
+    );
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod proxy;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use gerbang_core::config::Credential;
@@ -80,7 +81,10 @@ impl World {
     }
 
     async fn logs(&self, words: &str) {
+        // The limit only keeps a failing test from hanging.
+        let deadline = Instant::now() + Duration::from_secs(20);
         while !self.last_log().contains(words) {
+            assert!(Instant::now() < deadline, "{words}");
             tokio::task::yield_now().await;
         }
     }

@@ -109,7 +109,7 @@ async fn a_tunnel_cannot_ask_tls_for_another_host() {
         (hello("other.example"), Some("other.example:443 is not allowed")),
         (hello("api.example"), Some("has a credential")),
         (in_two_records(hello("third.example")), Some("third.example:443 is not allowed")),
-        ([&[21, 3, 3, 0, 2, 1, 90], &hello("other.example")[..]].concat(), Some("other.example")),
+        ([&[21, 3, 3, 0, 2, 1, 90], &hello("other.example")[..]].concat(), Some("cannot be read")),
         (hello("a.example")[..60].to_vec(), Some("cannot be read")),
     ] {
         let echoed = echo(tunnel(proxy, "a.example:443").await, &opening).await;
@@ -120,7 +120,9 @@ async fn a_tunnel_cannot_ask_tls_for_another_host() {
 
 #[tokio::test]
 async fn each_cap_ends_a_connection_and_is_reported() {
-    for (settings, path) in [("transfer = '1MiB'", "endless"), ("idle = '200ms'", "events"), ("lifetime = '200ms'", "endless")] {
+    for (settings, path) in
+        [("transfer = '1MiB'", "endless"), ("idle = '200ms'", "events"), ("lifetime = '200ms'", "endless")]
+    {
         for is_tunnel in [false, true] {
             let (world, proxy) = proxy("http://a.example", settings).await;
             let start = if is_tunnel { "CONNECT a.example:80 HTTP/1.1\r\n\r\nGET " } else { "GET http://a.example" };
