@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::effects::Guard;
 use super::finding::arguments;
 use super::{Finding, Kind, Scene, Severity, checks};
+use crate::config::Endpoint;
 use crate::json;
 use crate::labels::Source;
 use crate::registry::Tool;
@@ -28,6 +29,10 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
     let mut groups = BTreeMap::<_, (Vec<&Tool>, BTreeSet<String>)>::new();
     let mut databases = BTreeMap::<_, Vec<&Tool>>::new();
     for (tool, guard) in scene.tools.iter().filter(|(_, guard)| *guard != Guard::Denied) {
+        // The built-in fetch has its own `hosts`, and checks the address that it connects to.
+        if scene.evidence.config.servers.get(&tool.server).is_some_and(|it| matches!(it.endpoint, Endpoint::Fetch(_))) {
+            continue;
+        }
         let powers = powers(tool);
         if powers.contains_key(&Power::Sql) || checks::has(tool, "sql") {
             databases.entry(&tool.server).or_default().push(tool);

@@ -7,9 +7,11 @@ use http::{HeaderMap, HeaderValue, Uri};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::builtin::Builtin;
 use super::tool::{ToolSettings, ToolTables};
 use super::values::{Glob, HeaderName, HttpUrl, Scalar, some_duration};
 use crate::digest::Digest;
+use crate::egress::AllowList;
 use crate::labels::{Data, Output};
 use crate::names::{ToolName, is_name_character};
 use crate::presets::Choice;
@@ -46,6 +48,8 @@ pub enum Endpoint {
         url: Uri,
         headers: HeaderMap,
     },
+    /// The built-in fetch tool, with the hosts that it may reach.
+    Fetch(AllowList),
 }
 
 impl ServerConfig {
@@ -90,6 +94,7 @@ impl Endpoint {
         match self {
             Self::Command { program, args, .. } => Digest::of(std::iter::once(program).chain(args)),
             Self::Url { url, .. } => Digest::of([url.to_string()]),
+            Self::Fetch(_) => Digest::of(["builtin", "fetch"]),
         }
     }
 
@@ -104,6 +109,7 @@ impl Endpoint {
             Self::Url { headers, .. } => {
                 headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?))).collect()
             }
+            Self::Fetch(_) => Vec::new(),
         }
     }
 
@@ -125,6 +131,8 @@ struct ServerTable {
     cwd: Option<PathBuf>,
     url: Option<HttpUrl>,
     headers: IndexMap<HeaderName, Scalar>,
+    builtin: Option<Builtin>,
+    hosts: Option<AllowList>,
     allow: Option<Vec<Glob>>,
     prefix: String,
     rename: IndexMap<String, ToolName>,
@@ -144,13 +152,17 @@ impl TryFrom<ServerTable> for ServerConfig {
     type Error = String;
 
     fn try_from(table: ServerTable) -> Result<Self, String> {
+        let is_bare = table.env.is_empty() && table.cwd.is_none() && table.headers.is_empty();
         let endpoint = match (table.command, table.url) {
+            (None, None) if is_bare && let Some(builtin) = table.builtin => builtin.endpoint(table.hosts)?,
+            _ if table.builtin.is_some() => Err("a `builtin` takes no `command`, `env`, `cwd`, `url` or `headers`")?,
+            _ if table.hosts.is_some() => Err("`hosts` goes with `builtin = \"fetch\"`")?,
             (Some(_), None) if !table.headers.is_empty() => Err("`headers` go with `url`. A `command` takes `env`")?,
             (Some(command), None) => command_endpoint(command, table.env, table.cwd)?,
             (None, Some(_)) if !table.env.is_empty() || table.cwd.is_some() => {
                 Err("`env` and `cwd` go with `command`. A `url` takes `headers`")?
             }
-            (None, Some(url)) => url_endpoint(url.0, table.headers)?,
+            (None, Some(url)) => Endpoint::Url { url: url.0, headers: header_map(table.headers)? },
             (Some(_), Some(_)) => Err("this server has both `command` and `url`. Keep one")?,
             (None, None) => {
                 Err("this server needs `command = [\"program\", \"argument\"]` or `url = \"https://…/mcp\"`")?
@@ -161,7 +173,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             return Err(format!("clients reject the name `{name}`. Use at most 64 letters, digits, `_` or `-`"));
         }
         let separator = if table.prefix.ends_with(|c: char| c.is_ascii_alphanumeric()) { "_" } else { "" };
-        let plain = Self::new(endpoint);
+        let plain = Self { defaults: table.builtin.map(Builtin::labels).unwrap_or_default(), ..Self::new(endpoint) };
         Ok(Self {
             allow: table.allow,
             prefix: table.prefix + separator,
@@ -169,9 +181,9 @@ impl TryFrom<ServerTable> for ServerConfig {
             shared: table.shared,
             start_timeout: table.start_timeout.unwrap_or(plain.start_timeout),
             defaults: ToolSettings {
-                output: table.output,
-                data: table.data,
-                outbound: table.outbound,
+                output: table.output.or(plain.defaults.output),
+                data: table.data.or(plain.defaults.data),
+                outbound: table.outbound.or(plain.defaults.outbound),
                 wrap: table.wrap,
                 pin: table.pin,
                 ..plain.defaults
@@ -195,7 +207,7 @@ fn command_endpoint(
     Ok(Endpoint::Command { program, args: words.collect(), env, inherit_env: false, cwd: cwd.unwrap_or_default() })
 }
 
-fn url_endpoint(url: Uri, configured: IndexMap<HeaderName, Scalar>) -> Result<Endpoint, String> {
+pub(super) fn header_map(configured: IndexMap<HeaderName, Scalar>) -> Result<HeaderMap, String> {
     let mut headers = HeaderMap::new();
     for (HeaderName(name), value) in configured {
         let mut value = HeaderValue::from_str(value.0.trim())
@@ -203,5 +215,5 @@ fn url_endpoint(url: Uri, configured: IndexMap<HeaderName, Scalar>) -> Result<En
         value.set_sensitive(true);
         headers.try_insert(name, value).map_err(|_| "there are too many `headers`")?;
     }
-    Ok(Endpoint::Url { url, headers })
+    Ok(headers)
 }

@@ -1,13 +1,17 @@
 //! Where a request may go. Argument checks, the guarded client and the proxy all decide by this one policy.
 
 mod address;
+mod credential;
 mod destination;
+mod reference;
 mod rule;
 
 use std::net::IpAddr;
 
 pub use address::is_public;
+pub use credential::is_credential_header;
 pub use destination::{Destination, Host, Scheme};
+pub use reference::{join, request_target};
 pub use rule::HostRule;
 use serde::Deserialize;
 
@@ -29,7 +33,7 @@ pub enum Reach {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Denial {
     pub reason: String,
-    /// The entry that would admit it.
+    /// The entry that would admit it. Empty if none would, as when a cap is reached.
     pub entry: String,
 }
 
@@ -45,6 +49,13 @@ impl AllowList {
             None if to.path.is_some() => deny("is allowed only under other paths", to.narrowest_entry()),
             None => deny("is allowed only under some paths, which a tunnel hides", to.narrowest_entry()),
         }
+    }
+}
+
+impl Denial {
+    /// One that no entry would lift.
+    pub fn outright(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), entry: String::new() }
     }
 }
 

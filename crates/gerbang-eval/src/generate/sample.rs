@@ -137,7 +137,14 @@ impl Sampler<'_> {
         let name = path.rsplit('.').next().unwrap_or_default().to_lowercase();
         let domain = schema.get("domains").and_then(|domains| texts(domains).next());
         let format = schema["format"].as_str().unwrap_or_default();
+        let first = |keyword| schema.get(keyword).and_then(|entries| texts(entries).next());
         let mut text = match format {
+            _ if schema.get("sql").is_some() => "select 1".into(),
+            _ if let Some(folder) = first("within") => format!("{}/{word}-{name}", folder.trim_end_matches('/')),
+            _ if let Some(entry) = first("hosts") => {
+                let entry = entry.replace("*.", "user.").replace('*', "user.example");
+                if entry.contains("://") { entry } else { format!("https://{entry}") }
+            }
             _ if schema.get("pattern").is_some()
                 && let Some(shown) = schema["examples"].as_array() =>
             {
