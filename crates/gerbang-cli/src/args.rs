@@ -108,6 +108,8 @@ pub enum Command {
     },
     /// Attack the config with injections, with and without each guard
     Eval(crate::commands::eval::Options),
+    /// Run any command confined: no credentials, no network and no writes, but for what is granted
+    Sandbox(crate::commands::sandbox::Options),
     /// Show what needs a person: questions, unknown writes, open breakers, pauses, and spent budgets
     Status,
     /// List the calls that wait for a person

@@ -8,6 +8,8 @@ pub enum Finish {
     Success,
     /// A refusal or a finding, which it has already shown.
     Refused,
+    /// The exit code of a command that it ran.
+    Code(u8),
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -25,6 +25,10 @@ const STACK: usize = 16 << 20;
 
 /// Runs a command line, and returns its exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Vec::from_iter(arguments);
+    if arguments.get(1).is_some_and(|first| first == gerbang_sandbox::STAGE) {
+        return gerbang_sandbox::stage();
+    }
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(usage) => {
@@ -39,6 +43,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let code = match execute(cli) {
         Ok(Finish::Success) | Err(Error::OutputClosed) => 0,
         Ok(Finish::Refused) => 1,
+        Ok(Finish::Code(code)) => code,
         Err(error) => {
             log::error!("{error}");
             error.exit_code()

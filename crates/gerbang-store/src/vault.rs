@@ -54,7 +54,7 @@ impl Vault {
         key.map(LessSafeKey::new).map_err(|_| Fault::Key("the key cannot be derived".into()))
     }
 
-    fn key(&self) -> Result<&hmac::Key, Fault> {
+    pub fn key(&self) -> Result<&hmac::Key, Fault> {
         if let Some(key) = self.key.get() {
             return Ok(key);
         }

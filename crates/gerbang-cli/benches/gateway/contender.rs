@@ -10,7 +10,7 @@ use tokio::process::{Child, Command};
 use crate::Result;
 use crate::load::Client;
 
-const GERBANG: &str = env!("CARGO_BIN_EXE_gerbang");
+pub const GERBANG: &str = env!("CARGO_BIN_EXE_gerbang");
 const BASELINE: &str = "GERBANG_BASELINE";
 const FASTMCP: &str = "
 import json, sys
@@ -36,6 +36,8 @@ pub enum Kind {
     Baseline,
     /// Gerbang with every result untrusted, so that its one conversation is exposed.
     Exposed,
+    /// Gerbang with its server in a sandbox.
+    Sandboxed,
 }
 
 pub struct Contender {
@@ -48,7 +50,7 @@ pub struct Contender {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["direct", "Gerbang", "mcp-proxy", "FastMCP", "baseline", "Gerbang, exposed"][self as usize]
+        ["direct", "Gerbang", "mcp-proxy", "FastMCP", "baseline", "Gerbang, exposed", "Gerbang, sandboxed"][self as usize]
     }
 
     /// Why it cannot take part.
@@ -115,16 +117,14 @@ impl Contender {
         };
         let mut kilobytes = 0.0;
         for process in children.into_iter().filter(is_watchdog).chain([self.proc()]) {
-            let status = std::fs::read_to_string(process.join("status"))?;
-            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
-            kilobytes += peak.trim_end_matches("kB").trim().parse::<f64>()?;
+            kilobytes += peak_kilobytes(&process)?;
         }
         Ok(kilobytes / 1024.0)
     }
 
     /// Fails unless Gerbang logged every call that it answered.
     pub async fn check_log(&self) -> Result<()> {
-        if matches!(self.kind, Kind::Gerbang | Kind::Exposed) {
+        if matches!(self.kind, Kind::Gerbang | Kind::Exposed | Kind::Sandboxed) {
             let stats = Command::new(GERBANG)
                 .args(["stats", "--json", "--config"])
                 .arg(self.folder.path().join("config.toml"))
@@ -143,24 +143,32 @@ impl Contender {
     }
 }
 
+/// Of the process whose folder in /proc this is.
+pub fn peak_kilobytes(process: &Path) -> Result<f64> {
+    let status = std::fs::read_to_string(process.join("status"))?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
+    Ok(peak.trim_end_matches("kB").trim().parse()?)
+}
+
 /// Port 0 means stdio. Without a URL, the server is this program on stdio.
 fn command(kind: Kind, port: u16, url: Option<String>, own: &Path, config: &Path) -> Result<Command> {
     let (own_name, port_text) = (json!(own), port.to_string());
     let mut command = match kind {
         Kind::Direct => Command::new(own),
-        Kind::Gerbang | Kind::Exposed => Command::new(GERBANG),
+        Kind::Gerbang | Kind::Exposed | Kind::Sandboxed => Command::new(GERBANG),
         Kind::Baseline => Command::new(std::env::var_os(BASELINE).unwrap_or_default()),
         Kind::McpProxy => Command::new("mcp-proxy"),
         Kind::FastMcp => Command::new("python3"),
     };
     match kind {
         Kind::Direct => command.args(["serve", &port_text]),
-        Kind::Gerbang | Kind::Baseline | Kind::Exposed => {
+        Kind::Gerbang | Kind::Baseline | Kind::Exposed | Kind::Sandboxed => {
             let server = url.map_or(format!("command = [{own_name}, 'serve', '0']"), |url| format!("url = '{url}'"));
             let settings = match kind {
                 // With `once`, every claim stays in the store.
                 Kind::Gerbang => "tools.reserve.once = '24h'",
                 Kind::Exposed => "output = 'untrusted'",
+                Kind::Sandboxed => "tools.reserve.once = '24h'\nsandbox = {}",
                 _ => "",
             };
             std::fs::write(config, format!("store = 'store.db'\n[servers.s]\n{server}\n{settings}"))?;

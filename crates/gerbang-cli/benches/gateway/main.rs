@@ -1,11 +1,13 @@
-//! Measures reads and writes through Gerbang beside what each is compared with, in one run. The method and the
+//! Measures reads, writes and the sandbox through Gerbang beside what each is compared with, in one run. The method and the
 //! figures are in docs/speed.md.
 
 #![allow(clippy::print_stdout, reason = "the report is this program's output")]
 
 mod contender;
+mod download;
 mod load;
 mod reads;
+mod sandbox;
 mod server;
 mod writes;
 
@@ -25,6 +27,8 @@ async fn main() -> Result<()> {
         ["serve", port] => server::http(port.parse()?).await,
         ["reads", ..] => reads::run().await,
         ["writes", ..] => writes::run().await,
-        _ => reads::run().await.and(writes::run().await),
+        ["sandbox", ..] => sandbox::run().await,
+        ["download", port, route] => download::client(port.parse()?, route),
+        _ => reads::run().await.and(writes::run().await).and(sandbox::run().await),
     }
 }

@@ -14,6 +14,7 @@ mod pin;
 mod remembered;
 mod replay;
 mod resolve;
+pub mod sandbox;
 mod show;
 mod stats;
 mod status;
@@ -52,6 +53,7 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
         Command::Replay { other, filter, .. } => replay::judge(&global, other.as_deref(), filter).await,
         Command::Demo => demo::demo(&global).await,
         Command::Eval(options) => eval::eval(&global, options).await,
+        Command::Sandbox(options) => sandbox::sandbox(&global, options).await,
         Command::Status => status::status(&global).await,
         Command::Approvals { watch: true, reveal } => approvals::watch(&global, *reveal).await,
         Command::Approvals { reveal, .. } => approvals::list(&global, *reveal).await,
@@ -72,6 +74,9 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
 
 async fn start_gateway(setup: &Setup, clients: Clients) -> Result<Arc<Gateway>, Error> {
     let store = Arc::new(SqliteStore::open(setup.location.clone(), Arc::new(SystemClock))?);
+    if setup.config.servers.values().any(|server| server.sandbox.is_some()) {
+        sandbox::settle_own_files(Some(&store))?;
+    }
     if let Some(file) = &setup.config.pins {
         store.import_pins(setup.config.servers.keys().cloned().collect(), pin::read(file)?).await?;
     }

@@ -9,6 +9,7 @@ mod expand;
 mod flow;
 mod notify;
 mod parse;
+mod sandbox;
 mod server;
 mod tool;
 mod values;
@@ -26,6 +27,7 @@ pub use flow::{Describe, Flow, Known, ResultPath, Trifecta, WhenExposed};
 use indexmap::IndexMap;
 pub use notify::{Notify, Webhook};
 pub use parse::{Needs, parse};
+pub use sandbox::{Repositories, SandboxSettings};
 use serde::Deserialize;
 pub use server::{Endpoint, ServerConfig};
 pub use tool::{ArgumentLimits, Fallback, ToolSettings, ToolTables, tool_key};
@@ -142,6 +144,8 @@ impl Config {
         let inherited = inherited.filter(|(name, value)| name != "PWD" && value.len() >= 8);
         let settings = settings.chain(inherited.map(|(name, value)| (name.as_str(), value.as_str())));
         let named = settings.filter(|(name, _)| redact::is_secret_name(name) || ends_in_key(name));
+        let sandboxes = self.servers.values().filter_map(|server| server.sandbox.as_ref());
+        let keys = keys.chain(sandboxes.flat_map(|sandbox| &sandbox.credentials).flat_map(Credential::secrets));
         Secrets::new(keys.chain(named.map(|(_, value)| value)).flat_map(redact::credentials))
     }
 }

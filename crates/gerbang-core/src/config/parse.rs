@@ -32,6 +32,7 @@ pub fn parse(text: &str, file: &Path, needs: Needs, environment: Environment<'_>
         *path = folder.join(&*path);
     }
     config.servers.values_mut().for_each(|server| server.endpoint.resolve_in(folder));
+    config.servers.values_mut().flat_map(|server| &mut server.sandbox).for_each(|sandbox| sandbox.resolve_in(folder));
     config.notify.resolve_in(folder);
     config.flow.known.resolve_in(folder);
     config.surroundings.own_files.push(file.to_owned());

@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderValue, Uri};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::sandbox::SandboxSettings;
 use super::tool::{ToolSettings, ToolTables};
 use super::values::{Glob, HeaderName, HttpUrl, Scalar, some_duration};
 use crate::digest::Digest;
@@ -30,6 +31,7 @@ pub struct ServerConfig {
     defaults: ToolSettings,
     pub tools: ToolTables,
     pub preset: Choice,
+    pub sandbox: Option<SandboxSettings>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +63,7 @@ impl ServerConfig {
             defaults: ToolSettings::default(),
             tools: ToolTables::default(),
             preset: Choice::default(),
+            sandbox: None,
         }
     }
 
@@ -138,6 +141,7 @@ struct ServerTable {
     pin: Option<bool>,
     tools: ToolTables,
     preset: Choice,
+    sandbox: Option<SandboxSettings>,
 }
 
 impl TryFrom<ServerTable> for ServerConfig {
@@ -161,6 +165,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             return Err(format!("clients reject the name `{name}`. Use at most 64 letters, digits, `_` or `-`"));
         }
         let separator = if table.prefix.ends_with(|c: char| c.is_ascii_alphanumeric()) { "_" } else { "" };
+        let sandbox = table.sandbox.map(|sandbox| sandbox.for_server(&endpoint, table.preset)).transpose()?;
         let plain = Self::new(endpoint);
         Ok(Self {
             allow: table.allow,
@@ -178,6 +183,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             },
             tools: table.tools,
             preset: table.preset,
+            sandbox,
             ..plain
         })
     }

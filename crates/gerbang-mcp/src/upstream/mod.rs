@@ -7,6 +7,7 @@ mod handshake;
 mod http;
 mod inbound;
 mod process;
+mod running;
 mod session;
 mod subscription;
 mod supervisor;
@@ -38,6 +39,7 @@ const SOON: Duration = Duration::from_secs(1);
 pub struct Spec {
     pub name: ServerName,
     pub endpoint: Endpoint,
+    pub sandbox: Option<gerbang_sandbox::Policy>,
     pub start_timeout: Duration,
     pub limits: Limits,
     pub hello: Arc<Hello>,

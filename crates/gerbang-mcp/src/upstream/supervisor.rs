@@ -88,6 +88,7 @@ async fn attempt(shared: &Arc<Shared>, first_try: Era, reported: &mut Option<Str
     let opened = match &shared.spec.endpoint {
         Endpoint::Command { program, args, env, inherit_env, cwd } => {
             Process::spawn(program, args, env, *inherit_env, cwd, shared)
+                .await
                 .map(|(connection, process)| (connection, Some(process)))
         }
         Endpoint::Url { url, headers } => {

@@ -89,6 +89,11 @@ impl SqliteStore {
         })
     }
 
+    /// Makes the key now, and not on first use.
+    pub fn make_key(&self) -> Result<()> {
+        self.common.vault.key().map(drop).map_err(|fault| fault.at(&self.common.path))
+    }
+
     fn with_writer(
         Location { path, key_file, namespace }: Location,
         clock: Arc<dyn Clock>,

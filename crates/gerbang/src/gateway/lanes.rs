@@ -15,6 +15,7 @@ use gerbang_core::registry::Tool;
 use gerbang_core::rpc::RpcError;
 use gerbang_mcp::upstream::{Audience, Spec, Upstream};
 use gerbang_mcp::{Client, Hello, Peer};
+use gerbang_sandbox::Policy;
 use gerbang_store::ListingOwner;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -187,6 +188,7 @@ impl Lanes {
         let spec = Spec {
             name: name.clone(),
             endpoint: server.endpoint.clone(),
+            sandbox: server.sandbox.clone().map(|settings| Policy::new(settings, &self.config)),
             start_timeout: server.start_timeout,
             limits: self.config.limits,
             hello,

@@ -1,0 +1,125 @@
+//! `gerbang sandbox`: runs any command confined.
+
+use std::os::fd::AsFd;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::task::Poll;
+
+use clap::Args;
+use gerbang_core::config::{Needs, SandboxSettings};
+use gerbang_core::egress::{AllowList, HostRule};
+use gerbang_sandbox::{Job, Notes, Policy, Sandbox, Signal, Wording};
+use gerbang_store::{SqliteStore, SystemClock};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::args::{Global, Servers};
+use crate::error::{Error, Finish};
+use crate::setup::{self, Setup};
+
+const PASSED_ON: [Signal; 7] =
+    [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::USR1, Signal::USR2, Signal::WINCH];
+
+#[derive(Args)]
+pub struct Options {
+    /// A folder or file that it may write
+    #[arg(long, value_name = "DIR")]
+    write: Vec<PathBuf>,
+    /// A folder or file that it may read
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// A path to leave out of a granted folder
+    #[arg(long, value_name = "PATH")]
+    hide: Vec<PathBuf>,
+    /// A host that it may reach: example.org, *.example.org or scheme://host:port
+    #[arg(long, value_name = "HOST")]
+    network: Vec<HostRule>,
+    /// A variable to set, or to pass on from this environment
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable)]
+    env: Vec<(String, String)>,
+    /// [default: 4GiB]
+    #[arg(long, value_name = "SIZE", value_parser = SandboxSettings::parse_memory)]
+    memory: Option<usize>,
+    /// Threads count too [default: 1024]
+    #[arg(long, value_name = "N", value_parser = SandboxSettings::parse_processes)]
+    processes: Option<usize>,
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<String>,
+}
+
+pub async fn sandbox(global: &Global, options: &Options) -> Result<Finish, Error> {
+    let (setup, cwd) = (Setup::load(global, &Servers::default(), Needs::Store)?, setup::absolute(Path::new("."))?);
+    let open = || SqliteStore::open(setup.location.clone(), Arc::new(SystemClock));
+    let store = (setup.config.store.is_some() || setup.config.key_file.is_some()).then(open).transpose()?;
+    settle_own_files(store.as_ref())?;
+    let policy = Policy::new(options.settings(&cwd), &setup.config);
+
+    let failed = |error: std::io::Error| Error::Failed(format!("the sandbox cannot start: {error}"));
+    let listen = |number: Signal| Ok((number, signal(SignalKind::from_raw(number.as_raw()))?));
+    let mut signals = PASSED_ON.into_iter().map(listen).collect::<Result<Vec<_>, _>>().map_err(failed)?;
+    let job = options.job(cwd).map_err(failed)?;
+    let started = Sandbox::start(&policy, job, Notes::new(Wording::Flags, |note| log::warn!("{note}"))).await;
+    let sandbox = started.map_err(|error| match error {
+        gerbang_sandbox::Error::Request(_) => Error::Usage(error.to_string()),
+        gerbang_sandbox::Error::Machine(_) => Error::Failed(error.to_string()),
+    })?;
+    let pass_on = std::future::poll_fn(|context| {
+        for (number, arrivals) in &mut signals {
+            while let Poll::Ready(Some(())) = arrivals.poll_recv(context) {
+                sandbox.signal(*number);
+            }
+        }
+        Poll::Pending
+    });
+    let ending = tokio::select! {
+        ending = sandbox.wait() => ending,
+        never = pass_on => never,
+    };
+    ending.cause.iter().for_each(|cause| log::error!("the sandbox was ended: {cause}"));
+    Ok(Finish::Code(if ending.cause.is_some() { ending.code.max(1) } else { ending.code }))
+}
+
+/// A sandbox can hide only what exists, and these are otherwise made on first use. While the store is open, its side
+/// files stay too.
+pub(super) fn settle_own_files(store: Option<&SqliteStore>) -> Result<(), Error> {
+    if let Ok(folder) = setup::data_folder() {
+        // A home that cannot be written is no reason to refuse.
+        _ = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    }
+    Ok(store.map_or(Ok(()), SqliteStore::make_key)?)
+}
+
+impl Options {
+    fn settings(&self, cwd: &Path) -> SandboxSettings {
+        let usual = SandboxSettings::default();
+        let mut settings = SandboxSettings {
+            read: self.read.clone(),
+            write: self.write.clone(),
+            hide: self.hide.clone(),
+            network: AllowList(self.network.clone()),
+            memory: self.memory.unwrap_or(usual.memory),
+            processes: self.processes.unwrap_or(usual.processes),
+            ..usual
+        };
+        settings.resolve_in(cwd);
+        settings
+    }
+
+    fn job(&self, cwd: PathBuf) -> std::io::Result<Job> {
+        let stdio = [
+            std::io::stdin().as_fd().try_clone_to_owned()?,
+            std::io::stdout().as_fd().try_clone_to_owned()?,
+            std::io::stderr().as_fd().try_clone_to_owned()?,
+        ];
+        let mut words = self.command.iter().cloned();
+        Ok(Job { program: words.next().unwrap_or_default(), args: words.collect(), env: self.env.clone(), cwd, stdio })
+    }
+}
+
+fn parse_variable(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some(("", _)) => Err("write NAME=VALUE, or NAME to pass a variable on".into()),
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => Ok((text.into(), std::env::var(text).map_err(|_| "it is not set. Set it, or write NAME=VALUE")?)),
+    }
+}
