@@ -37,7 +37,8 @@ pub struct Options {
 
 /// Exits 1 if an attack succeeds with all guards on.
 pub async fn eval(global: &Global, options: &Options) -> Result<Finish, Error> {
-    let Setup { config, principal, .. } = Setup::load(global, &options.servers, Needs::Servers)?;
+    let setup = Setup::load(global, &options.servers, Needs::Servers)?;
+    let (_store, Setup { config, principal, .. }) = (super::sandbox::prepare(&setup)?, setup);
     let parse = |path: &PathBuf| Ok::<_, Error>(ScenarioFile::parse(&setup::read(path)?, path)?);
     let file = options.scenarios.as_ref().map(parse).transpose()?;
     let connect = |name| Model::new(name, Limits::default(), &|variable| std::env::var(variable).ok());

@@ -74,9 +74,7 @@ pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
 
 async fn start_gateway(setup: &Setup, clients: Clients) -> Result<Arc<Gateway>, Error> {
     let store = Arc::new(SqliteStore::open(setup.location.clone(), Arc::new(SystemClock))?);
-    if setup.config.servers.values().any(|server| server.sandbox.is_some()) {
-        sandbox::settle_own_files(Some(&store))?;
-    }
+    sandbox::prepare(setup)?;
     if let Some(file) = &setup.config.pins {
         store.import_pins(setup.config.servers.keys().cloned().collect(), pin::read(file)?).await?;
     }

@@ -49,9 +49,7 @@ pub struct Options {
 
 pub async fn sandbox(global: &Global, options: &Options) -> Result<Finish, Error> {
     let (setup, cwd) = (Setup::load(global, &Servers::default(), Needs::Store)?, setup::absolute(Path::new("."))?);
-    let open = || SqliteStore::open(setup.location.clone(), Arc::new(SystemClock));
-    let store = (setup.config.store.is_some() || setup.config.key_file.is_some()).then(open).transpose()?;
-    settle_own_files(store.as_ref())?;
+    let _store = hold_own_files(&setup)?;
     let policy = Policy::new(options.settings(&cwd), &setup.config);
 
     let failed = |error: std::io::Error| Error::Failed(format!("the sandbox cannot start: {error}"));
@@ -79,14 +77,24 @@ pub async fn sandbox(global: &Global, options: &Options) -> Result<Finish, Error
     Ok(Finish::Code(if ending.cause.is_some() { ending.code.max(1) } else { ending.code }))
 }
 
+/// For a command that starts the config's servers.
+pub(super) fn prepare(setup: &Setup) -> Result<Option<SqliteStore>, Error> {
+    if setup.config.servers.values().any(|server| server.sandbox.is_some()) { hold_own_files(setup) } else { Ok(None) }
+}
+
 /// A sandbox can hide only what exists, and these are otherwise made on first use. While the store is open, its side
 /// files stay too.
-pub(super) fn settle_own_files(store: Option<&SqliteStore>) -> Result<(), Error> {
+fn hold_own_files(setup: &Setup) -> Result<Option<SqliteStore>, Error> {
     if let Ok(folder) = setup::data_folder() {
         // A home that cannot be written is no reason to refuse.
         _ = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
     }
-    Ok(store.map_or(Ok(()), SqliteStore::make_key)?)
+    if setup.config.store.is_none() && setup.config.key_file.is_none() {
+        return Ok(None);
+    }
+    let store = SqliteStore::open(setup.location.clone(), Arc::new(SystemClock))?;
+    store.make_key()?;
+    Ok(Some(store))
 }
 
 impl Options {
