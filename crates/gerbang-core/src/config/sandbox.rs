@@ -85,8 +85,8 @@ impl SandboxSettings {
     }
 
     pub(super) fn for_server(self, endpoint: &Endpoint, preset: Choice) -> Result<Self, String> {
-        if let Endpoint::Url { .. } = endpoint {
-            return Err("`sandbox` goes with `command`. A server at a `url` cannot be confined from here".into());
+        if !matches!(endpoint, Endpoint::Command { .. }) {
+            return Err("`sandbox` goes with `command`. Only a server that Gerbang starts can be confined".into());
         }
         self.check()?;
         // By the config alone. A server could state any name.

@@ -191,6 +191,7 @@ impl Lanes {
             sandbox: server.sandbox.clone().map(|settings| Policy::new(settings, &self.config)),
             start_timeout: server.start_timeout,
             limits: self.config.limits,
+            egress: self.config.egress.clone(),
             hello,
             audience,
             remembered,
