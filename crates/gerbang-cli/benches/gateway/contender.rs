@@ -50,7 +50,8 @@ pub struct Contender {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["direct", "Gerbang", "mcp-proxy", "FastMCP", "baseline", "Gerbang, exposed", "Gerbang, sandboxed"][self as usize]
+        ["direct", "Gerbang", "mcp-proxy", "FastMCP", "baseline", "Gerbang, exposed", "Gerbang, sandboxed"]
+            [self as usize]
     }
 
     /// Why it cannot take part.

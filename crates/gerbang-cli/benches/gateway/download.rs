@@ -78,7 +78,8 @@ fn measure(port: u16, route: &str, size: usize, folder: &Path) -> Result<(f64, f
     BufReader::new(process.stdout.take().ok_or("no stdout")?).read_line(&mut line)?;
     let peak = peak_kilobytes(format!("/proc/{}", process.id()).as_ref());
     process.wait()?;
-    let seconds = line.trim().strip_prefix(&format!("{size} ")).ok_or(format!("a wrong download by {route}: {line}"))?;
+    let seconds =
+        line.trim().strip_prefix(&format!("{size} ")).ok_or(format!("a wrong download by {route}: {line}"))?;
     Ok((size as f64 / 1e6 / seconds.parse::<f64>()?, peak? / 1024.0))
 }
 

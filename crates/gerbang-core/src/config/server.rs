@@ -7,8 +7,8 @@ use http::{HeaderMap, HeaderValue, Uri};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::sandbox::SandboxSettings;
 use super::builtin::Builtin;
+use super::sandbox::SandboxSettings;
 use super::tool::{ToolSettings, ToolTables};
 use super::values::{Glob, HeaderName, HttpUrl, Scalar, some_duration};
 use crate::digest::Digest;

@@ -130,7 +130,12 @@ fn is_error(message: &[u8]) -> bool {
     })
 }
 
-async fn read_stderr(stderr: ChildStderr, shared: Arc<Shared>, last: Arc<Mutex<String>>, denials: Option<Arc<FileDenials>>) {
+async fn read_stderr(
+    stderr: ChildStderr,
+    shared: Arc<Shared>,
+    last: Arc<Mutex<String>>,
+    denials: Option<Arc<FileDenials>>,
+) {
     let (mut reader, mut lines) = (BufReader::new(stderr), Splitter::new(LONGEST_STDERR_LINE));
     while let Some(line) = lines.read(&mut reader).await {
         let text = String::from_utf8_lossy(match &line {

@@ -10,7 +10,8 @@ use super::trail::Shape;
 pub const STAGE_PATH: &str = "/.gerbang/stage";
 
 /// `--unshare-all` only tries for a user namespace, and root keeps its capabilities unless they are dropped.
-const ISOLATION: &str = "--unshare-all --unshare-user --cap-drop ALL --hostname sandbox --new-session --die-with-parent";
+const ISOLATION: &str =
+    "--unshare-all --unshare-user --cap-drop ALL --hostname sandbox --new-session --die-with-parent";
 
 /// Each private folder holds at most `scratch` bytes. Bubblewrap's stdout must hold the text of `/etc/hosts`.
 pub fn arguments(plan: &Plan, scratch: usize) -> Vec<OsString> {

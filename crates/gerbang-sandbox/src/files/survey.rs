@@ -34,7 +34,8 @@ pub fn survey(policy: &Policy, job: &Job) -> Result<Survey, Error> {
     // What Gerbang's user cannot reach, the command cannot either.
     let own: Vec<_> = policy.own_files.iter().filter_map(|path| named.follow(path).ok()).collect();
     let is_outermost = |found: &&Found| !own.iter().any(|it| it.path != found.path && found.path.starts_with(&it.path));
-    let own = own.iter().filter(is_outermost).cloned().map(|found| hold_place(found, &write)).collect::<Result<_, _>>()?;
+    let own =
+        own.iter().filter(is_outermost).cloned().map(|found| hold_place(found, &write)).collect::<Result<_, _>>()?;
     let no_cwd = || Error::Request(format!("its folder {} does not exist", job.cwd.display()));
     let cwd = trail.existing(&job.cwd).ok_or_else(no_cwd)?;
     let home = std::env::home_dir().filter(|home| home.is_absolute()).and_then(|home| trail.follow(&home).ok());
@@ -61,15 +62,17 @@ pub fn survey(policy: &Policy, job: &Job) -> Result<Survey, Error> {
     let mut walk = Walk { repositories: settings.repositories, ..Walk::default() };
     write.iter().filter(|path| path.is_dir()).try_for_each(|folder| walk.grant(folder))?;
     let (Walk { sealed, lookouts, .. }, stage) = (walk, own_program()?);
-    let facts = Facts { system, temporary, home, private, tools, read, write, sealed, hide, own, stage, cwd, trail, named };
+    let facts =
+        Facts { system, temporary, home, private, tools, read, write, sealed, hide, own, stage, cwd, trail, named };
     Ok(Survey { facts, program, lookouts })
 }
 
 fn grants(paths: &[PathBuf], trail: &mut Trail) -> Result<Vec<PathBuf>, Error> {
     let grant = |path: &PathBuf| match follow(path, trail)? {
-        Found { shape: Shape::Missing, .. } => {
-            Err(Error::Request(format!("{} is granted, but does not exist. Create it, or fix the path", path.display())))
-        }
+        Found { shape: Shape::Missing, .. } => Err(Error::Request(format!(
+            "{} is granted, but does not exist. Create it, or fix the path",
+            path.display()
+        ))),
         found => Ok(found.path),
     };
     paths.iter().map(grant).collect()

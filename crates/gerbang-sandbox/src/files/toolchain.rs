@@ -39,7 +39,9 @@ impl Toolchain<'_> {
     pub fn add(&mut self, program: &Path) {
         let mut next = Some(program.to_owned());
         for _ in 0..=MOST_INTERPRETERS {
-            let Some((real, named)) = next.and_then(|named| Some((self.trail.existing(&named)?, named))) else { return };
+            let Some((real, named)) = next.and_then(|named| Some((self.trail.existing(&named)?, named))) else {
+                return;
+            };
             // A venv is known by where its link to Python lies, and Python by where that leads.
             let folder = named.parent().and_then(|folder| self.trail.existing(folder));
             for folder in folder.as_deref().into_iter().chain(real.parent()) {
@@ -88,7 +90,8 @@ fn interpreter(script: &Path) -> Option<String> {
     let start = start_of(script)?;
     let mut words = start.strip_prefix("#!")?.lines().next()?.split_whitespace();
     let first = words.next()?;
-    let name = if first.ends_with("/env") { words.find(|word| !word.starts_with('-') && !word.contains('='))? } else { first };
+    let name =
+        if first.ends_with("/env") { words.find(|word| !word.starts_with('-') && !word.contains('='))? } else { first };
     Some(name.into())
 }
 

@@ -32,8 +32,13 @@ const REFUSED: [c_long; 19] = [
     libc::SYS_userfaultfd,
 ];
 /// A filter cannot see what they are asked to do. Told that they do not exist, programs use the older calls.
-const ABSENT: [c_long; 5] =
-    [libc::SYS_clone3, libc::SYS_io_uring_enter, libc::SYS_io_uring_register, libc::SYS_io_uring_setup, libc::SYS_openat2];
+const ABSENT: [c_long; 5] = [
+    libc::SYS_clone3,
+    libc::SYS_io_uring_enter,
+    libc::SYS_io_uring_register,
+    libc::SYS_io_uring_setup,
+    libc::SYS_openat2,
+];
 /// Those that set a file's mode, and which argument that is.
 const MODES: &[(c_long, u8)] = &[
     (libc::SYS_fchmod, 1),
@@ -76,9 +81,15 @@ fn refusals() -> Result<BTreeMap<c_long, Vec<SeccompRule>>, BackendError> {
         calls.insert(call, vec![has_bit(0, libc::CLONE_NEWUSER)?]);
     }
     // These type into a terminal.
-    calls.insert(libc::SYS_ioctl, vec![rule(&[(1, Eq, libc::TIOCSTI as i32)])?, rule(&[(1, Eq, libc::TIOCLINUX as i32)])?]);
+    calls.insert(
+        libc::SYS_ioctl,
+        vec![rule(&[(1, Eq, libc::TIOCSTI as i32)])?, rule(&[(1, Eq, libc::TIOCLINUX as i32)])?],
+    );
     // The network namespace does not hold a Unix socket in a granted folder, or a virtual machine's socket.
-    calls.insert(libc::SYS_socket, vec![rule(&[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|it| (0, Ne, it)))?]);
+    calls.insert(
+        libc::SYS_socket,
+        vec![rule(&[libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|it| (0, Ne, it)))?],
+    );
     // One of a pair of datagram sockets can still send to any path. The mask takes in `SOCK_RAW`, which is the same.
     calls.insert(libc::SYS_socketpair, vec![rule(&[(1, MaskedEq(0xe), libc::SOCK_DGRAM)])?]);
     // A set-user-id file would give the rights of Gerbang's user to whoever runs it outside.

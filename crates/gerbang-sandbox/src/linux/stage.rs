@@ -49,7 +49,9 @@ fn confine(orders: &Orders) -> io::Result<Vec<OwnedFd>> {
     }
     setsid()?;
     // Not the address space, of which Node reserves far more than it uses. The one more process is bubblewrap's init.
-    for (resource, most) in [(Resource::Data, orders.memory), (Resource::Nproc, orders.processes + 1), (Resource::Core, 0)] {
+    for (resource, most) in
+        [(Resource::Data, orders.memory), (Resource::Nproc, orders.processes + 1), (Resource::Core, 0)]
+    {
         let most = Some(getrlimit(resource).maximum.map_or(most, |already| already.min(most)));
         setrlimit(resource, Rlimit { current: most, maximum: most })?;
     }

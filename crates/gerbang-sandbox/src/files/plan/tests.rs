@@ -71,7 +71,10 @@ fn a_granted_home_keeps_its_dotfiles_and_the_private_home_moves() {
     let plan = plan(Facts { read, private, tools, ..machine() }).unwrap();
     assert_eq!(plan.home, Path::new(SPARE_HOME));
     let hidden = Some(Hidden(Shape::Folder));
-    assert_view(&plan, &[("/home/a/.ssh/id", hidden), ("/home/a/.pyenv/versions", Some(Read)), ("/home/a/.notes", Some(Read))]);
+    assert_view(
+        &plan,
+        &[("/home/a/.ssh/id", hidden), ("/home/a/.pyenv/versions", Some(Read)), ("/home/a/.notes", Some(Read))],
+    );
 }
 
 #[test]
