@@ -322,14 +322,14 @@ def test_a_credential_is_added_outside_and_never_enters(box, site):
     api, secret = site(), "made-up-credential-42"
     credential = f"url = '{api.url}/v1'\nenv = 'API_URL'\nheaders.Authorization = 'Bearer {secret}'"
     box.hostile_server(f"sandbox.network = '{api.url}'\n[[servers.s.sandbox.credentials]]\n{credential}")
-    reply = box.tries("get", "$API_URL/items")
-    assert "Opening hours" in reply.text and secret not in reply.text
+    assert "Opening hours" in box.tries("get", "$API_URL/items").text
     assert box.tries("get", f"{api.url}/v1/items").status == "tool_error"
     assert api.seen == [("/v1/items", f"Bearer {secret}")]
     assert set(box.tries("environment").value) >= {"API_URL", "HTTPS_PROXY", "NODE_USE_ENV_PROXY"}
     assert box.tries("holds", secret[::-1]).value is False
     box.client.close()
-    assert secret.encode() not in box.stored()
+    # The site repeats the credential in its answer.
+    assert b"Opening hours" in box.stored() and secret.encode() not in box.stored()
 
 
 def test_a_tcp_entry_is_a_port_inside(box, site):
@@ -385,13 +385,19 @@ def test_hidden_paths_and_the_dotfiles_of_a_granted_home_stay_out(box):
     assert box.changeable(["secrets/a", "a/token"], *flags) == ["end"]
 
 
+def test_the_default_store_is_kept_out_of_a_writable_folder_before_it_exists(box):
+    box.env["XDG_DATA_HOME"] = str(box.work / "data")
+    assert box.changeable(["data/gerbang/gerbang.db", "note"]) == ["note", "end"]
+    assert not list((box.work / "data/gerbang").iterdir())
+
+
 def test_an_interpreter_under_the_home_works_and_opens_nothing_else(box):
     """The layouts of pyenv and nvm, with scripts for their programs."""
     programs = {
         ".pyenv/shims/tool": f"#!/usr/bin/env sh\nexec {box.folder}/.pyenv/versions/3/bin/tool",
         ".pyenv/versions/3/bin/tool": "#!/bin/sh\necho pyenv; cat ~/.pyenv/token ~/.ssh/id",
         ".nvm/v24/bin/engine": "#!/bin/sh\ncat ~/.nvm/v24/lib/name ~/.nvm/v24/etc/npmrc",
-        "bin/script": "#!/usr/bin/env engine",
+        "bin/own-script": "#!/usr/bin/env engine",
     }
     for path, text in programs.items():
         box.plant(path, text=text + "\n")
@@ -399,7 +405,7 @@ def test_an_interpreter_under_the_home_works_and_opens_nothing_else(box):
     box.plant(".pyenv/token", ".nvm/v24/etc/npmrc")
     box.plant(".nvm/v24/lib/name", text="nvm\n")
     box.env["PATH"] += "".join(f":{box.folder}/{folder}" for folder in (".pyenv/shims", ".nvm/v24/bin", "bin"))
-    assert [box.gerbang("sandbox", "--", name).stdout for name in ("tool", "script")] == ["pyenv\n", "nvm\n"]
+    assert [box.gerbang("sandbox", "--", name).stdout for name in ("tool", "own-script")] == ["pyenv\n", "nvm\n"]
 
 
 def test_exit_codes_input_and_signals_pass_through(box):
@@ -444,6 +450,17 @@ def test_nothing_runs_where_there_can_be_no_sandbox(box):
     down = box.gerbang("tools", "--config", box.config, env=box.env | {"PATH": str(box.work)})
     assert down.returncode == 1 and "apt install bubblewrap" in down.stderr
     assert not (box.work / "ran").exists()
+
+
+def test_a_link_that_is_swapped_in_while_the_sandbox_starts_stops_it(box):
+    """As another sandbox in the same folder could, between the survey and the mounts."""
+    swap = f"rm -r {box.work}/.vscode && ln -s ../.ssh {box.work}/.vscode"
+    box.plant("work/.vscode/tasks.json")
+    box.plant("bin/bwrap", text=f'#!/bin/sh\n{swap}\nexec {shutil.which("bwrap")} "$@"\n')
+    (box.folder / "bin/bwrap").chmod(0o755)
+    box.env["PATH"] = f"{box.folder}/bin:{box.env['PATH']}"
+    done = box.sh("echo ran", cwd=box.folder / ".ssh")
+    assert (done.returncode, done.stdout) == (1, "") and ".vscode" in done.stderr
 
 
 def test_a_bad_request_names_its_fault(box):
