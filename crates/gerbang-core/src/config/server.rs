@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::builtin::Builtin;
+use super::sandbox::SandboxSettings;
 use super::tool::{ToolSettings, ToolTables};
 use super::values::{Glob, HeaderName, HttpUrl, Scalar, some_duration};
 use crate::digest::Digest;
@@ -32,6 +33,7 @@ pub struct ServerConfig {
     defaults: ToolSettings,
     pub tools: ToolTables,
     pub preset: Choice,
+    pub sandbox: Option<SandboxSettings>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +67,7 @@ impl ServerConfig {
             defaults: ToolSettings::default(),
             tools: ToolTables::default(),
             preset: Choice::default(),
+            sandbox: None,
         }
     }
 
@@ -146,6 +149,7 @@ struct ServerTable {
     pin: Option<bool>,
     tools: ToolTables,
     preset: Choice,
+    sandbox: Option<SandboxSettings>,
 }
 
 impl TryFrom<ServerTable> for ServerConfig {
@@ -173,6 +177,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             return Err(format!("clients reject the name `{name}`. Use at most 64 letters, digits, `_` or `-`"));
         }
         let separator = if table.prefix.ends_with(|c: char| c.is_ascii_alphanumeric()) { "_" } else { "" };
+        let sandbox = table.sandbox.map(|sandbox| sandbox.for_server(&endpoint, table.preset)).transpose()?;
         let plain = Self { defaults: table.builtin.map(Builtin::labels).unwrap_or_default(), ..Self::new(endpoint) };
         Ok(Self {
             allow: table.allow,
@@ -190,6 +195,7 @@ impl TryFrom<ServerTable> for ServerConfig {
             },
             tools: table.tools,
             preset: table.preset,
+            sandbox,
             ..plain
         })
     }
