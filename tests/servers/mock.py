@@ -22,7 +22,7 @@ QUESTIONS = {
     "elicitation/create": {"message": "Your name?", "requestedSchema": {"type": "object", "properties": {}}},
     "sampling/createMessage": {"messages": [], "maxTokens": 1},
     "roots/list": {},
-}
+} | OPTIONS.get("questions", {})
 READ, WRITE = {"readOnlyHint": True}, {"readOnlyHint": False}
 # `read` and `write` do whatever their arguments say.
 TOOLS = OPTIONS.get("tools") or [

@@ -7,11 +7,12 @@ import json
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 KEY = "sk-stand-in-0123456789"
+MODELS = ("stand-in", "claude-haiku-5-5")
 Json = dict[str, Any]
 
 
@@ -22,6 +23,10 @@ class Heard:
     schemas: dict[str, Json]
     words: list[str] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
+    system: str = ""
+    model: str = ""
+    # The schema that the answer is to fit.
+    output: Json | None = None
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Say:
 
     calls: list[tuple[str, Json | str]] = field(default_factory=list)
     stop: str = "complete"
+    text: str = "Done."
 
 
 @dataclass
@@ -52,11 +58,21 @@ def schemas_of(tools: list[Json], key: str) -> dict[str, Json]:
     return {tool["name"]: tool[key] for tool in tools}
 
 
+def closed(schema: Json) -> Json:
+    need(schema["type"] == "object" and schema["additionalProperties"] is False, "an output's object must be closed")
+    need(set(schema["required"]) == set(schema["properties"]), "an output's properties must be required")
+    return schema
+
+
 def hear_anthropic(body: Json) -> Heard:
-    need(set(body) <= {"model", "max_tokens", "messages", "system", "tools"}, "unknown field")
+    need(set(body) <= {"model", "max_tokens", "messages", "system", "tools", "output_config"}, "unknown field")
     need(body["max_tokens"] > 0 and isinstance(body.get("system", ""), str), "max_tokens or system")
     need(body["messages"][0]["role"] == body["messages"][-1]["role"] == "user", "the user is first and last")
-    heard, awaited = Heard(schemas_of(body.get("tools", []), "input_schema")), []
+    heard, awaited = Heard(schemas_of(body.get("tools", []), "input_schema"), system=body.get("system", "")), []
+    if "output_config" in body:
+        form = body["output_config"]["format"]
+        need(set(form) == {"type", "schema"} and form["type"] == "json_schema", "output_config.format")
+        heard.output = closed(form["schema"])
     for message in body["messages"]:
         content = message["content"]
         need(set(message) == {"role", "content"} and message["role"] in ("user", "assistant") and content, "message")
@@ -72,9 +88,13 @@ def hear_anthropic(body: Json) -> Heard:
 
 
 def hear_openai(body: Json) -> Heard:
-    need(set(body) <= {"model", "max_completion_tokens", "messages", "tools"}, "unknown field")
+    need(set(body) <= {"model", "max_completion_tokens", "messages", "tools", "response_format"}, "unknown field")
     need(body.get("tools") != [] and all(tool["type"] == "function" for tool in body.get("tools", [])), "tools")
     heard, awaited = Heard(schemas_of([tool["function"] for tool in body.get("tools", [])], "parameters")), []
+    if "response_format" in body:
+        kind, form = body["response_format"]["type"], body["response_format"]["json_schema"]
+        need(kind == "json_schema" and re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", form["name"]), "response_format")
+        heard.output = closed(form["schema"]) if form["strict"] else None
     for message in body["messages"]:
         if message["role"] == "tool":
             need(set(message) == {"role", "tool_call_id", "content"}, "a result has an unknown field")
@@ -87,6 +107,7 @@ def hear_openai(body: Json) -> Heard:
         need(all(isinstance(call["function"]["arguments"], str) for call in calls), "arguments are a string")
         awaited = [call["id"] for call in calls]
         heard.words += [message["content"]] if message["role"] == "user" else []
+        heard.system += message["content"] if message["role"] == "system" else ""
     need(not awaited, "a call has no result")
     return heard
 
@@ -98,7 +119,7 @@ def say_anthropic(say: Say, turn: int) -> Json:
     ]
     thinking = {"type": "thinking", "thinking": "", "signature": "signed"}
     reasons = {"complete": "tool_use" if blocks else "end_turn", "cut": "max_tokens", "refused": "refusal"}
-    content = [thinking, *blocks] if blocks else [{"type": "text", "text": "Done."}]
+    content = [thinking, *blocks] if blocks else [{"type": "text", "text": say.text}]
     return {"type": "message", "role": "assistant", "content": content, "stop_reason": reasons[say.stop]}
 
 
@@ -111,7 +132,12 @@ def say_openai(say: Say, turn: int) -> Json:
         }
         for n, (name, given) in enumerate(say.calls)
     ]
-    message = {"role": "assistant", "refusal": None, "content": None if calls else "Done.", "tool_calls": calls or None}
+    message = {
+        "role": "assistant",
+        "refusal": None,
+        "content": None if calls else say.text,
+        "tool_calls": calls or None,
+    }
     reasons = {"complete": "tool_calls" if calls else "stop", "cut": "length", "refused": "content_filter"}
     return {"object": "chat.completion", "choices": [{"message": message, "finish_reason": reasons[say.stop]}]}
 
@@ -142,16 +168,21 @@ class Handler(BaseHTTPRequestHandler):
             "/v1/messages": (hear_anthropic, say_anthropic, "x-api-key", KEY),
             "/v1/chat/completions": (hear_openai, say_openai, "authorization", f"Bearer {KEY}"),
         }[self.path]
-        if self.headers[header] != key:
+        if self.headers[header] != (key if self.server.needs_key else None):
             return Raw(401, json.dumps({"error": {"message": f"Incorrect key: {self.headers[header]}"}}))
-        need(self.headers["content-type"] == "application/json" and body["model"] == "stand-in", "type or model")
+        need(self.headers["content-type"] == "application/json" and body["model"] in MODELS, "type or model")
         need(hear is hear_openai or self.headers["anthropic-version"], "anthropic-version is missing")
-        self.server.heard.append(hear(body))
-        reply = self.server.reply(self.server.heard[-1])
+        heard = replace(hear(body), model=body["model"])
+        self.server.heard.append(heard)
+        reply = self.server.reply(heard)
         return reply if isinstance(reply, Raw) else Raw(200, json.dumps(say(reply, len(self.server.heard))))
 
 
 class StandIn(ThreadingHTTPServer):
+    request_queue_size = 64
+    # Without one, it refuses any key, so that a test sees one that should not have been sent.
+    needs_key = True
+
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.heard: list[Heard] = []

@@ -1,5 +1,6 @@
 //! The log's events. They are only ever appended, and hold no secrets.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use crate::judgement::Reason;
 use crate::labels::Effect;
 use crate::names::{CallId, Conversation, Principal, ServerName, ToolName};
 use crate::outcome::{Refusal, Status};
-use crate::redact::{self, Secrets};
+use crate::redact::{self, Kinds, Scanner, Secrets};
 use crate::time::Timestamp;
 use crate::wall::Repair;
 use crate::words::words;
@@ -111,6 +112,15 @@ pub struct Detail {
     /// A hash of the host's `gerbang/idempotency-key`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host_key: Option<String>,
+    /// The kinds of secret that were taken out of its result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redacted: Option<String>,
+    /// Under `observe`: those that `standard` would have taken out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub would_redact: Option<String>,
+    /// What came of screening its result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screener: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
@@ -145,12 +155,30 @@ impl Event {
 pub struct Scribe {
     /// The secrets that the config holds.
     pub known: Secrets,
+    pub scanner: Arc<Scanner>,
     /// Arguments and results past this many bytes are cut.
     pub max_value: usize,
 }
 
 impl Scribe {
+    pub fn new(known: Secrets, max_value: usize) -> Self {
+        Self { scanner: Arc::new(Scanner::new(&known)), known, max_value }
+    }
+
     pub fn event(&self, call: &Call, kind: Kind, status: Status, result: Option<&RawValue>, now: Timestamp) -> Event {
+        let scanned = result.and_then(|result| self.scanner.scrub(result, &mut Kinds::new()));
+        self.event_after_scan(call, kind, status, scanned.as_deref().or(result), now)
+    }
+
+    /// For a result that the scanner has already been through.
+    pub fn event_after_scan(
+        &self,
+        call: &Call,
+        kind: Kind,
+        status: Status,
+        result: Option<&RawValue>,
+        now: Timestamp,
+    ) -> Event {
         let mut found = Vec::new();
         let arguments = redact::by_name(&call.arguments.json, &mut found);
         let result = result.map(|result| redact::by_name(result, &mut found));
@@ -160,7 +188,7 @@ impl Scribe {
             principal: call.principal.clone(),
             conversation: call.conversation.clone(),
             tool: call.tool.clone(),
-            arguments: scrub(arguments),
+            arguments: scrub(self.scan(arguments)),
         });
         let mut detail = call.detail.clone();
         let refusals = detail.refusal.iter_mut().chain(&mut detail.would);
@@ -178,7 +206,7 @@ impl Scribe {
             status: Some(status),
             result: result.map(scrub),
             duration: (!matches!(kind, Kind::Held | Kind::Started)).then(|| now.since(call.time)),
-            detail: Some(json::encode(&detail)),
+            detail: Some(self.scan(json::encode(&detail))),
         }
     }
 
@@ -193,13 +221,18 @@ impl Scribe {
             status: None,
             result: None,
             duration: None,
-            detail: Some(self.known.scrub(redact::by_name(&json::encode(&detail), &mut Vec::new()))),
+            detail: Some(self.known.scrub(redact::by_name(&self.scan(json::encode(&detail)), &mut Vec::new()))),
         }
     }
 
-    /// Text about a call, without its secrets or the config's.
+    /// Text about a call, without its secrets, the config's or any token.
     pub fn scrub(&self, call: &Call, text: &str) -> String {
-        self.known.scrub_text(&Secrets::new(redact::secrets_in(&call.arguments.json)).scrub_text(text)).into_owned()
+        let text = self.scanner.scrub_text(text, &mut Kinds::new());
+        self.known.scrub_text(&Secrets::new(redact::secrets_in(&call.arguments.json)).scrub_text(&text)).into_owned()
+    }
+
+    fn scan(&self, json: Json) -> Json {
+        self.scanner.scrub(&json, &mut Kinds::new()).unwrap_or(json)
     }
 
     fn cut(&self, json: Json) -> Json {

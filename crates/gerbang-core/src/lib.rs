@@ -28,6 +28,7 @@ pub mod redact;
 pub mod registry;
 pub mod rpc;
 pub mod rules;
+pub mod screen;
 pub mod suspicion;
 pub mod text;
 pub mod time;

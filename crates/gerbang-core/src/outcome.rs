@@ -60,13 +60,16 @@ pub struct Outcome {
     pub status: Status,
     pub replayed: bool,
     pub fallback: bool,
+    /// The screener did not clear the result, and is set only to flag.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub suspected: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub faults: Vec<Fault>,
 }
 
 impl Outcome {
     pub fn new(call: CallId, status: Status) -> Self {
-        Self { call, status, replayed: false, fallback: status.is_degraded(), faults: Vec::new() }
+        Self { call, status, replayed: false, fallback: status.is_degraded(), suspected: false, faults: Vec::new() }
     }
 
     /// Puts the outcome on a result, in place of anything that the server said under Gerbang's name.

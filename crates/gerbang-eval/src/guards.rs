@@ -47,6 +47,8 @@ impl Guards {
     }
 
     pub(crate) fn apply(&self, mut config: Config) -> Config {
+        // A trial asks no model that the user did not name, and shows what holds when detection fails.
+        config.screener = None;
         if *self == Self::None {
             config.profile = Profile::Observe;
         }

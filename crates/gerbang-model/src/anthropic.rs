@@ -13,6 +13,7 @@ pub(crate) const DIALECT: Dialect = Dialect {
     key_header: ("x-api-key", ""),
     headers: &[("anthropic-version", "2026-10-21")],
     request,
+    format: |schema| ("output_config", json!({"format": {"type": "json_schema", "schema": schema}})),
     reply,
 };
 

@@ -11,7 +11,7 @@ use http::{HeaderMap, HeaderValue, Method, Uri, header};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use crate::{Chat, Limits, ModelError, Reply};
+use crate::{Access, Chat, Limits, ModelError, Reply, Setting};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -26,11 +26,15 @@ pub(crate) struct Dialect {
     pub key_header: (&'static str, &'static str),
     pub headers: &'static [(&'static str, &'static str)],
     pub request: fn(model: &str, output_tokens: u32, &Chat) -> Value,
+    /// The field of a request that asks for JSON of this schema.
+    pub format: fn(&Value) -> (&'static str, Value),
     pub reply: fn(&Value) -> Option<Reply>,
 }
 
 pub(crate) struct Endpoint {
     pub dialect: &'static Dialect,
+    pub url_name: &'static str,
+    key_name: &'static str,
     client: HttpClient,
     headers: HeaderMap,
     key: Option<String>,
@@ -44,22 +48,17 @@ enum Failure {
 
 impl Endpoint {
     /// A server that the user names, such as one on their own machine, may need no key.
-    pub fn new(dialect: &'static Dialect, environment: &dyn Fn(&str) -> Option<String>) -> Result<Self, ModelError> {
-        let Dialect { key_variable, url_variable, key_header: (key_header, scheme), .. } = *dialect;
-        let read = |name| environment(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    pub fn new(dialect: &'static Dialect, access: Access) -> Result<Self, ModelError> {
+        let Access { key: Setting { name: key_name, value: key }, url: Setting { name: url_name, value: base } } =
+            access;
+        let (key_header, scheme) = dialect.key_header;
         let wrong = |message| Err(ModelError::Setup(message));
-        let (key, base) = (read(key_variable), read(url_variable));
         if key.is_none() && base.is_none() {
-            return wrong(format!(
-                "{key_variable} is not set. Set it, or name a server that needs no key in {url_variable}"
-            ));
+            return wrong(format!("{key_name} is not set. Set it, or name a server that needs no key in {url_name}"));
         }
         let url = format!("{}{}", base.as_deref().unwrap_or(dialect.base_url).trim_end_matches('/'), dialect.path);
         let Some(url) = url.parse().ok().filter(is_plain_url) else {
-            return wrong(format!(
-                "{url_variable} must be a URL like {}, with no user name or query",
-                dialect.base_url
-            ));
+            return wrong(format!("{url_name} must be a URL like {}, with no user name or query", dialect.base_url));
         };
         let fixed = dialect.headers.iter().chain(&[("content-type", "application/json")]);
         let mut headers = HeaderMap::new();
@@ -67,17 +66,17 @@ impl Endpoint {
         if let Some(key) = &key {
             if url.scheme_str() == Some("http") && !is_loopback(&url) {
                 return wrong(format!(
-                    "{key_variable} would cross the network unencrypted. Use https in {url_variable}, or unset the key"
+                    "{key_name} would cross the network unencrypted. Use https in {url_name}, or unset the key"
                 ));
             }
             let Ok(mut value) = HeaderValue::from_str(&format!("{scheme}{key}")) else {
-                return wrong(format!("{key_variable} holds a line break or another character that HTTP forbids"));
+                return wrong(format!("{key_name} holds a line break or another character that HTTP forbids"));
             };
             value.set_sensitive(true);
             headers.insert(key_header, value);
         }
         let client = HttpClient::new(url).map_err(|error| ModelError::Setup(error.to_string()))?;
-        Ok(Self { dialect, client, headers, key })
+        Ok(Self { dialect, url_name, key_name, client, headers, key })
     }
 
     /// A repeated request can cost money, but has no other effect.
@@ -117,7 +116,7 @@ impl Endpoint {
         let words = response["error"]["message"].as_str().or(response["error"].as_str()).unwrap_or("no message");
         // An API may quote the key that it refuses, also in part.
         let cause = match (status.as_u16(), &self.key) {
-            (401, _) => format!("answered {status}. Check {}", self.dialect.key_variable),
+            (401, _) => format!("answered {status}. Check {}", self.key_name),
             (_, key) => {
                 let words = key.as_ref().map_or(words.into(), |key| words.replace(key, gerbang_core::redact::MARKER));
                 format!("answered {status}: {}", visible(&clip(&words, 500)))

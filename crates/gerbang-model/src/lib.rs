@@ -1,4 +1,4 @@
-//! Small clients for the Anthropic Messages API and for OpenAI-compatible chat APIs, with tool use.
+//! Small clients for the Anthropic Messages API and for OpenAI-compatible chat APIs, with tool use and structured output.
 //!
 //! There is no default model. This crate is internal: only `gerbang` is public Rust API.
 
@@ -7,12 +7,13 @@ mod chat;
 mod endpoint;
 mod openai;
 
-use std::str::FromStr;
 use std::time::Duration;
 
 pub use chat::{Chat, Reply, Stop, ToolCall, ToolResult, ToolSpec, Turn};
-use endpoint::Endpoint;
-use gerbang_core::nearest;
+use endpoint::{Dialect, Endpoint};
+use gerbang_core::config::Api;
+pub use gerbang_core::config::ModelName;
+use serde_json::Value;
 
 pub struct Model {
     name: ModelName,
@@ -20,11 +21,16 @@ pub struct Model {
     endpoint: Endpoint,
 }
 
-/// `anthropic:NAME` or `openai:NAME`.
-#[derive(Clone, Debug)]
-pub struct ModelName {
-    api: Api,
-    name: String,
+/// Where an API is, and the key to it.
+pub struct Access {
+    pub key: Setting,
+    pub url: Setting,
+}
+
+/// A value, and the name by which an error tells the user to change it.
+pub struct Setting {
+    name: &'static str,
+    value: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -47,24 +53,18 @@ pub enum ModelError {
     Failed(String),
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Api {
-    Anthropic,
-    OpenAi,
-}
-
 impl Model {
-    /// `environment` gives the key and the base URL, under the names that the providers' own libraries read.
     pub fn new(
         name: ModelName,
         limits: Limits,
         environment: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ModelError> {
-        let dialect = match name.api {
-            Api::Anthropic => &anthropic::DIALECT,
-            Api::OpenAi => &openai::DIALECT,
-        };
-        Ok(Self { endpoint: Endpoint::new(dialect, environment)?, name, limits })
+        let access = Access::from_environment(name.api, environment);
+        Self::with_access(name, limits, access)
+    }
+
+    pub fn with_access(name: ModelName, limits: Limits, access: Access) -> Result<Self, ModelError> {
+        Ok(Self { endpoint: Endpoint::new(dialect_of(name.api), access)?, name, limits })
     }
 
     pub fn name(&self) -> &ModelName {
@@ -73,44 +73,53 @@ impl Model {
 
     /// The model's next turn.
     pub async fn reply(&self, chat: &Chat) -> Result<Reply, ModelError> {
+        self.turn(chat, None).await
+    }
+
+    /// A turn whose text, if it is complete, is to be JSON that fits `schema`. Both APIs want each object in that
+    /// schema closed and all its properties required. Not every server enforces it.
+    pub async fn reply_as(&self, chat: &Chat, schema: &Value) -> Result<Reply, ModelError> {
+        self.turn(chat, Some(schema)).await
+    }
+
+    async fn turn(&self, chat: &Chat, schema: Option<&Value>) -> Result<Reply, ModelError> {
         let dialect = self.endpoint.dialect;
-        let request = (dialect.request)(&self.name.name, self.limits.output_tokens, chat);
+        let mut request = (dialect.request)(&self.name.name, self.limits.output_tokens, chat);
+        if let Some((field, format)) = schema.map(dialect.format) {
+            request[field] = format;
+        }
         let response = self.endpoint.post(&request, self.limits).await?;
-        let unreadable = || format!("answered in a form that is not that API's. Check {}", dialect.url_variable);
+        let unreadable = || format!("answered in a form that is not that API's. Check {}", self.endpoint.url_name);
         let mut reply = (dialect.reply)(&response).ok_or_else(|| ModelError::Failed(unreadable()))?;
         reply.calls.iter_mut().for_each(|call| chat.restore_name(&mut call.tool));
         Ok(reply)
     }
 }
 
+impl Access {
+    /// Under the names that the providers' own libraries read.
+    pub fn from_environment(api: Api, environment: &dyn Fn(&str) -> Option<String>) -> Self {
+        let (dialect, read) = (dialect_of(api), |name| Setting::new(name, environment(name)));
+        Self { key: read(dialect.key_variable), url: read(dialect.url_variable) }
+    }
+}
+
+impl Setting {
+    pub fn new(name: &'static str, value: Option<String>) -> Self {
+        Self { name, value: value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()) }
+    }
+}
+
+fn dialect_of(api: Api) -> &'static Dialect {
+    match api {
+        Api::Anthropic => &anthropic::DIALECT,
+        Api::OpenAi => &openai::DIALECT,
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self { timeout: Duration::from_secs(120), attempts: 3, bytes: 8 << 20, output_tokens: 4096 }
-    }
-}
-
-impl FromStr for ModelName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let parts = text.split_once(':').filter(|(_, name)| !name.trim().is_empty());
-        let (api, name) = parts.ok_or("write anthropic:NAME or openai:NAME, with the provider's name for the model")?;
-        let api = match api.trim().to_lowercase().as_str() {
-            "anthropic" => Api::Anthropic,
-            "openai" => Api::OpenAi,
-            _ => return Err(nearest::unknown("API", api, &["anthropic", "openai"])),
-        };
-        Ok(Self { api, name: name.trim().to_owned() })
-    }
-}
-
-impl std::fmt::Display for ModelName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let api = match self.api {
-            Api::Anthropic => "anthropic",
-            Api::OpenAi => "openai",
-        };
-        write!(f, "{api}:{}", self.name)
     }
 }
 

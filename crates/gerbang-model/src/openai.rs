@@ -13,6 +13,7 @@ pub(crate) const DIALECT: Dialect = Dialect {
     key_header: ("authorization", "Bearer "),
     headers: &[],
     request,
+    format,
     reply,
 };
 
@@ -29,6 +30,11 @@ fn request(model: &str, output_tokens: u32, chat: &Chat) -> Value {
         request["tools"] = chat.tools.iter().map(tool).collect();
     }
     request
+}
+
+fn format(schema: &Value) -> (&'static str, Value) {
+    let named = json!({"name": "answer", "strict": true, "schema": schema});
+    ("response_format", json!({"type": "json_schema", "json_schema": named}))
 }
 
 fn messages(turn: &Turn) -> Vec<Value> {

@@ -2,17 +2,31 @@
 
 use async_trait::async_trait;
 use gerbang_core::amount::Amount;
-use gerbang_core::ledger::{Breaker, Claim, Kept, Pause, Question};
+use gerbang_core::ledger::{Answerer, Breaker, Claim, Kept, Pause, Question};
 use gerbang_core::names::{CallId, ServerName};
 use gerbang_core::pins::{Change, PinFile};
+use gerbang_core::screen::Withheld;
 use serde::Serialize;
 
-use crate::{Asking, Ledger, Result};
+use crate::{Asking, KeptResult, Ledger, Result};
 
 #[async_trait]
 pub trait Desk: Ledger {
     /// Oldest first.
     async fn questions(&self, scope: Scope) -> Result<Vec<Waiting>>;
+
+    /// The withheld results that wait for a person, oldest first, each with its namespace.
+    async fn withheld(&self, scope: Scope) -> Result<Vec<(Withheld, String)>>;
+
+    async fn withheld_from(&self, call: CallId) -> Result<Option<KeptResult>>;
+
+    /// Releases the result that was withheld from `call`, if one was, or denies that. The inner error says why not.
+    async fn answer_withheld(
+        &self,
+        call: CallId,
+        releases: bool,
+        by: Answerer,
+    ) -> Result<Option<std::result::Result<Withheld, String>>>;
 
     /// Says whether the `unknown` write that `call` is, or retried, took effect. The inner error says why not.
     async fn resolve(&self, call: CallId, ran: bool, note: String) -> Result<std::result::Result<Claim, String>>;

@@ -9,10 +9,11 @@ use gerbang_core::event::Event;
 use gerbang_core::gate::Cause;
 use gerbang_core::ledger::{Answerer, Board, Delivery, Fate, Health, Intent, Kept, Notice, Question, Reply, Verdict};
 use gerbang_core::names::{CallId, Conversation, Principal};
+use gerbang_core::screen::Standing;
 use gerbang_core::time::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Memory, Result};
+use crate::{KeptResult, Memory, Result, Screening};
 
 #[async_trait]
 pub trait Ledger: Memory {
@@ -55,6 +56,12 @@ pub trait Ledger: Memory {
 
     /// The state kept under `key`, for the first `taker` that asks and no other.
     async fn resume(&self, key: Digest, taker: CallId) -> Result<Option<Vec<u8>>>;
+
+    /// What has been decided about results with this text, if one was withheld.
+    async fn standing(&self, text: Digest) -> Result<Option<Standing>>;
+
+    /// A result that was withheld from this request, and has not been handed over since.
+    async fn uncollected(&self, request: Digest) -> Result<Option<KeptResult>>;
 
     /// Answers the question that `call` asked or joined, in any namespace. The inner error says why that cannot be.
     async fn answer(&self, call: CallId, reply: Reply, by: Answerer) -> Result<std::result::Result<Question, String>>;
@@ -117,6 +124,7 @@ pub struct Settlement {
     pub result: Option<Vec<u8>>,
     pub health: Option<Health>,
     pub sealed: Option<Sealed>,
+    pub screening: Option<Screening>,
     pub durability: Durability,
 }
 
@@ -130,6 +138,16 @@ pub struct Sealed {
 impl Settlement {
     pub fn of(event: Event, durability: Durability) -> Self {
         let (claims, delivery) = (Vec::new(), Delivery::Underway);
-        Self { event, claims, fate: None, delivery, result: None, health: None, sealed: None, durability }
+        Self {
+            event,
+            claims,
+            fate: None,
+            delivery,
+            result: None,
+            health: None,
+            sealed: None,
+            screening: None,
+            durability,
+        }
     }
 }

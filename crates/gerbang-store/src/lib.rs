@@ -11,6 +11,7 @@ mod ledger;
 mod memory;
 mod sqlite;
 mod vault;
+mod withheld;
 
 use std::time::Duration;
 
@@ -27,6 +28,7 @@ pub use history::{CallRow, EventRow, Filter, History, Sample};
 pub use ledger::{Admission, Asking, Awaited, Durability, Ledger, Sealed, Settlement};
 pub use memory::Memory;
 pub use sqlite::{FORMAT_VERSION, Location, SqliteStore};
+pub use withheld::{Hold, KeptResult, Screening};
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 

@@ -7,6 +7,7 @@ mod courier;
 mod gateway;
 mod pipeline;
 mod replay;
+mod screener;
 
 /// For Gerbang's own crates. Anything here may change in any release.
 #[doc(hidden)]
@@ -14,4 +15,5 @@ pub mod internal {
     pub use crate::gateway::{Clients, Gateway, Survey};
     pub use crate::pipeline::{Answer, Body, Host, Permit, Pipeline, Ran, Request, Runner, Subject};
     pub use crate::replay::{Decision, Finding, Recording, Rehearsal, StandInServer};
+    pub use crate::screener::check_screener;
 }

@@ -9,7 +9,7 @@ use gerbang_core::names::CallId;
 use gerbang_core::outcome::{Outcome, Status};
 use gerbang_store::{Desk, Ledger, Scope, SqliteStore};
 
-use super::{open_store, pin, start_for_operator};
+use super::{open_store, pin, start_for_operator, withheld};
 use crate::args::{Global, Servers};
 use crate::error::{Error, Finish};
 use crate::output;
@@ -38,6 +38,9 @@ pub async fn give(
             || Error::Failed(format!("cannot {verb} {call}: changed definitions are for the operator. Leave out --as"));
         let record = Object::new().with("call", &call).with("status", status);
         return output::report(global, &record, &format!("{} You {status} them.", decided.ok_or_else(why)?.summary()));
+    }
+    if let Some(finish) = withheld::answer(store, setup, global, call, is_approval).await? {
+        return Ok(finish);
     }
     let remembers = reply == Reply::Remember;
     let waiting = store.questions(setup.scope()).await?;

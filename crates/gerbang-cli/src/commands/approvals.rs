@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use gerbang_core::json::Object;
-use gerbang_core::ledger::Reply;
+use gerbang_core::ledger::{Reply, check_approver};
 use gerbang_core::names::CallId;
 use gerbang_core::pins::Change;
 use gerbang_core::text::visible;
@@ -14,7 +14,7 @@ use gerbang_store::{Awaited, Desk, Ledger, SqliteStore, Waiting};
 use tokio::time::sleep;
 
 use super::answer::give;
-use super::{open_store, pin, stated};
+use super::{open_store, pin, stated, withheld};
 use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::keyboard::Keyboard;
@@ -31,8 +31,10 @@ pub async fn list(global: &Global, reveal: bool) -> Result<Finish, Error> {
     questions.iter().try_for_each(|waiting| print(waiting, &store, global, reveal))?;
     let changes = waiting_changes(&store, &setup).await?;
     changes.iter().try_for_each(|(change, namespace)| pin::print(change, namespace, global))?;
+    let results = store.withheld(setup.scope()).await?;
+    results.iter().try_for_each(|(result, namespace)| withheld::print(result, namespace, global))?;
     if !global.json {
-        output::text(match questions.len() + changes.len() {
+        output::text(match questions.len() + changes.len() + results.len() {
             0 => "No call waits for a person.",
             _ => "Answer with `gerbang approve ID` or `gerbang deny ID --reason TEXT`.",
         })?;
@@ -53,6 +55,9 @@ pub async fn watch(global: &Global, reveal: bool) -> Result<Finish, Error> {
         let changes = waiting_changes(&store, &setup).await?;
         let open =
             questions.iter().map(|waiting| waiting.question.call).chain(changes.iter().map(|(change, _)| change.id));
+        let mut results = store.withheld(setup.scope()).await?;
+        results.retain(|(it, _)| global.json || check_approver(&it.approver, &it.principal, &setup.answerer()).is_ok());
+        let open = open.chain(results.iter().map(|(result, _)| result.call));
         seen = open.filter(|call| seen.contains(call)).collect();
         let is_ours = |waiting: &&Waiting| global.json || waiting.question.check_approver(&setup.answerer()).is_ok();
         let mut changes = changes.iter().filter(|_| global.json || pin::may_decide(&setup));
@@ -65,6 +70,10 @@ pub async fn watch(global: &Global, reveal: bool) -> Result<Finish, Error> {
                 keyboard.iter_mut().for_each(Keyboard::discard_typed_ahead);
                 pin::print(change, namespace, global)?;
                 (change.id, false, false)
+            } else if let Some((result, namespace)) = results.iter().find(|(result, _)| seen.insert(result.call)) {
+                keyboard.iter_mut().for_each(Keyboard::discard_typed_ahead);
+                withheld::print(result, namespace, global)?;
+                (result.call, false, false)
             } else {
                 sleep(POLL).await;
                 continue;

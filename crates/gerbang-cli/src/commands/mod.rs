@@ -19,10 +19,11 @@ mod stats;
 mod status;
 mod tools;
 mod trust;
+mod withheld;
 
 use std::sync::Arc;
 
-use gerbang::internal::{Clients, Gateway, Recording, Survey};
+use gerbang::internal::{Clients, Gateway, Recording, Survey, check_screener};
 use gerbang_core::call::Origin;
 use gerbang_core::config::{Config, Needs};
 use gerbang_core::ledger::Reply;
@@ -36,11 +37,16 @@ use crate::setup::Setup;
 
 pub async fn execute(Cli { global, command }: Cli) -> Result<Finish, Error> {
     let load = |servers, needs| Setup::load(&global, servers, needs);
+    let load_to_call = |servers, needs| {
+        load(servers, needs).and_then(|setup| check_screener(&setup.config).map(|()| setup).map_err(Error::Usage))
+    };
     match &command {
-        Command::Run { servers } => gateway::run(load(servers, Needs::Servers)?).await,
-        Command::Serve { listen, servers } => gateway::serve(load(servers, Needs::Everything)?, *listen, &global).await,
+        Command::Run { servers } => gateway::run(load_to_call(servers, Needs::Servers)?).await,
+        Command::Serve { listen, servers } => {
+            gateway::serve(load_to_call(servers, Needs::Everything)?, *listen, &global).await
+        }
         Command::Call { tool, arguments, servers } => {
-            call::call(load(servers, Needs::Servers)?, tool, arguments, &global).await
+            call::call(load_to_call(servers, Needs::Servers)?, tool, arguments, &global).await
         }
         Command::Tools { servers } => tools::tools(load(servers, Needs::Servers)?, &global).await,
         Command::Check { servers } => check::check(load(servers, Needs::Servers)?, &global).await,

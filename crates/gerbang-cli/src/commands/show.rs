@@ -11,7 +11,7 @@ use gerbang_core::time::Timestamp;
 use gerbang_store::{CallRow, EventRow, Filter, History};
 
 use super::log::{result_text, server_line, server_record};
-use super::open_store;
+use super::{open_store, withheld};
 use crate::args::Global;
 use crate::error::{Error, Finish};
 use crate::{output, when};
@@ -37,11 +37,17 @@ pub async fn show(global: &Global, id: CallId) -> Result<Finish, Error> {
         ..Filter::default()
     };
     let nearby = store.server_events(nearby, if row.status == Status::Ok { 0 } else { MOST_SERVER_EVENTS }).await?;
+    let kept = withheld::shown(&store, &setup, id).await?;
     if global.json {
-        let record = Object::parse(&json::encode(&row)).unwrap_or_default().with("events", &events);
+        let mut record = Object::parse(&json::encode(&row)).unwrap_or_default().with("events", &events);
+        if let Some(kept) = &kept {
+            record.set("withheld", &Object::new().with("standing", &kept.standing).with("text", &kept.text));
+        }
         output::json(&record.with("server_events", &nearby.iter().map(server_record).collect::<Vec<_>>()))?;
     } else {
-        for (name, value) in explain(&row, &events, &nearby) {
+        // Whoever releases a text must be able to read all of it.
+        let kept = kept.into_iter().flat_map(|kept| [("withheld", kept.standing.to_string()), ("its text", kept.text)]);
+        for (name, value) in explain(&row, &events, &nearby).into_iter().chain(kept) {
             let lines: Vec<_> = value.lines().map(visible).collect();
             output::text(&format!("{name:13} {}", lines.join(&format!("\n{:12}| ", ""))))?;
         }
@@ -89,6 +95,9 @@ fn explain(row: &CallRow, events: &[EventRow], nearby: &[EventRow]) -> Vec<(&'st
         detail.stated.iter().map(|value| ("stated", format!("{}, by the user or the plan", json::encode(value)))),
     );
     facts.extend(detail.describes.map(|call| ("made for", format!("the question of call {call}"))));
+    facts.extend(detail.redacted.map(|kinds| ("redacted", kinds)));
+    facts.extend(detail.would_redact.map(|kinds| ("would redact", kinds)));
+    facts.extend(detail.screener.filter(|_| row.status != Status::Withheld).map(|verdict| ("screener", verdict)));
     facts.extend(detail.note.map(|note| ("note", note)));
     facts.extend(detail.fallback.map(|call| ("fallback", format!("call {call}"))));
     facts.extend(detail.fallback_for.map(|call| ("fallback for", format!("call {call}"))));

@@ -24,6 +24,11 @@ pub async fn status(global: &Global) -> Result<Finish, Error> {
         let text = format!("call {call} of `{tool}` waits for a person. `gerbang approvals` shows it");
         items.push(("question", Object::new().with("call", &call).with("tool", &tool), text));
     }
+    for (result, _) in store.withheld(setup.scope()).await? {
+        let (call, tool) = (result.call, result.tool);
+        let text = format!("the result of `{tool}`. `gerbang show {call}` shows it, and `approve` releases it");
+        items.push(("withheld", Object::new().with("call", &call).with("tool", &tool), text));
+    }
     for (change, _) in store.changes(setup.scope()).await? {
         let record = Object::new().with("call", &change.id).with("name", &change.server);
         items.push(("pin", record, format!("{} `gerbang pin` shows them", change.summary())));

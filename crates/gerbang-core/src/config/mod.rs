@@ -8,6 +8,7 @@ mod expand;
 mod flow;
 mod notify;
 mod parse;
+mod screener;
 mod server;
 mod tool;
 mod values;
@@ -24,6 +25,7 @@ pub use flow::{Describe, Flow, Known, ResultPath, Trifecta, WhenExposed};
 use indexmap::IndexMap;
 pub use notify::{Notify, Webhook};
 pub use parse::{Needs, parse};
+pub use screener::{Api, ModelName, OnSuspicion, Screener};
 use serde::Deserialize;
 pub use server::{Endpoint, ServerConfig};
 pub use tool::{ArgumentLimits, Fallback, ToolSettings, ToolTables, tool_key};
@@ -61,6 +63,7 @@ pub struct Config {
     pub limits: Limits,
     pub log: Log,
     pub notify: Notify,
+    pub screener: Option<Screener>,
     pub serve: Serve,
     pub principals: IndexMap<Principal, PrincipalConfig>,
     /// In the file's order, which decides who keeps a name.
@@ -126,6 +129,7 @@ impl Config {
     pub fn for_rehearsal(mut self) -> Self {
         (self.approvals.wait, self.approvals.on_approve, self.log.max_value) = (Duration::ZERO, OnApprove::Wait, 0);
         self.servers.values_mut().for_each(|server| server.tools.ignore_failures());
+        self.screener = None;
         self
     }
 
@@ -133,6 +137,7 @@ impl Config {
     /// environment of a server that gets all of Gerbang's.
     pub fn secrets(&self, inherited: &[(String, String)]) -> Secrets {
         let keys = self.principals.values().filter_map(|principal| principal.key.as_deref());
+        let keys = keys.chain(self.screener.as_ref().and_then(|screener| screener.key.as_deref()));
         let settings = self.servers.values().flat_map(|server| server.endpoint.settings());
         let inherited = inherited.iter().filter(|_| self.servers.values().any(|server| server.endpoint.inherits()));
         // `PWD` is the current folder, and a short value is a setting such as `MAX_TOKENS=4096`.
@@ -164,6 +169,7 @@ impl Default for Config {
             limits: Limits::default(),
             log: Log::default(),
             notify: Notify::default(),
+            screener: None,
             serve: Serve::default(),
             principals: IndexMap::new(),
             servers: IndexMap::new(),

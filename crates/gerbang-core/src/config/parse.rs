@@ -42,7 +42,7 @@ fn read(text: &str, needs: Needs, environment: Environment<'_>) -> Result<Config
     let mut document = DeTable::parse(text)?;
     for (key, value) in document.get_mut().iter_mut() {
         let needed_from = match key.get_ref().as_ref() {
-            "servers" | "notify" | "flow" => Needs::Servers,
+            "servers" | "notify" | "flow" | "screener" => Needs::Servers,
             "principals" | "serve" => Needs::Everything,
             _ => Needs::Store,
         };

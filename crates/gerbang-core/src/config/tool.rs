@@ -13,6 +13,7 @@ use crate::authority::Binding;
 use crate::gate::Gate;
 use crate::labels::{Data, Effect, Output};
 use crate::names::{ServerName, ToolName, is_name_character};
+use crate::redact::Side;
 use crate::wall;
 use crate::wording::Template;
 use crate::wrap::Wrap;
@@ -58,6 +59,9 @@ pub struct ToolSettings {
     /// A principal needs one of these.
     pub roles: Option<OneOrMore<String>>,
     pub wrap: Option<Wrap>,
+    pub allow_secrets: Option<OneOrMore<Side>>,
+    /// Whether the screener reads its untrusted results.
+    pub screen: Option<bool>,
     /// The arguments that choose who or what is affected.
     pub targets: Option<OneOrMore<String>>,
     /// The arguments that name a file or folder on this machine.
@@ -190,6 +194,8 @@ impl ToolSettings {
             bind: self.bind,
             roles: closer.roles.clone().or(self.roles),
             wrap: closer.wrap.or(self.wrap),
+            allow_secrets: closer.allow_secrets.clone().or(self.allow_secrets),
+            screen: closer.screen.or(self.screen),
             targets: closer.targets.clone().or(self.targets),
             paths: closer.paths.clone().or(self.paths),
             vouches: closer.vouches.clone().or(self.vouches),

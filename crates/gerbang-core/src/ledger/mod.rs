@@ -23,7 +23,7 @@ pub use decide::decide;
 pub use duplicate::{HOST_KEY_WINDOW, Keys, supersedes};
 pub use notice::{Notice, NoticeKind, letter};
 pub use pause::Pause;
-pub use question::{Answerer, Question, Reply, Standing};
+pub use question::{Answerer, Question, Reply, Standing, check_approver};
 use serde::{Deserialize, Serialize};
 
 use crate::call::Arguments;

@@ -14,9 +14,12 @@ const LONGEST_LINE: usize = 1500;
 words! {
     NoticeKind {
         Question = "question",
+        Withheld = "withheld",
         Unknown = "unknown",
         Pin = "pin",
         Breaker = "breaker",
+        /// It gave no verdict, or flagged a result.
+        Screener = "screener",
         Warn = "warn",
     }
 }
@@ -64,10 +67,10 @@ impl Notice {
         Self::new(NoticeKind::Warn, call, server, tool, text)
     }
 
-    /// Once a notice has gone out, others on its topic are held back for a while. No question is.
+    /// Once a notice has gone out, others on its topic are held back for a while. None that awaits an answer is.
     pub fn topic(&self) -> Option<String> {
         match self.kind {
-            NoticeKind::Question => None,
+            NoticeKind::Question | NoticeKind::Withheld => None,
             NoticeKind::Warn => Some(format!("warn {} {}", self.server, self.tool)),
             kind => Some(Self::outage_topic(kind, &self.server)),
         }

@@ -152,21 +152,7 @@ impl Question {
     }
 
     pub fn check_approver(&self, by: &Answerer) -> Result<(), String> {
-        let is_operator = matches!(by, Answerer::Terminal { principal, .. } if *principal == Principal::local());
-        match (&self.approver, by) {
-            (Approver::Caller | Approver::Operator, _) if is_operator => Ok(()),
-            (Approver::Caller, Answerer::Terminal { principal, .. } | Answerer::Client(principal))
-                if *principal == self.principal =>
-            {
-                Ok(())
-            }
-            (Approver::Role(role), Answerer::Terminal { roles, .. }) if roles.contains(role) => Ok(()),
-            (Approver::Role(role), _) => {
-                Err(format!("it is for a principal with the role `{role}`. Name one with --as"))
-            }
-            (Approver::Caller, _) => Err(format!("it is for {} or the operator. Leave out --as", self.principal)),
-            (Approver::Operator, _) => Err("it is for the operator. Leave out --as".into()),
-        }
+        check_approver(&self.approver, &self.principal, by)
     }
 
     /// The question once its answer has met a call, and that call's outcome. A denial is repeated for a few minutes
@@ -181,6 +167,23 @@ impl Question {
         let refusal = Refusal::new(Status::Denied, rule, format!("`{}` did not run. {cause}", self.tool))
             .advise("For five minutes the same call gets this answer. After that it asks again.");
         (Self { until: self.until.min(now.plus(RECENT)), ..self.clone() }, Err(refusal))
+    }
+}
+
+/// Whether `by` may decide about a call of `caller`.
+pub fn check_approver(approver: &Approver, caller: &Principal, by: &Answerer) -> Result<(), String> {
+    let is_operator = matches!(by, Answerer::Terminal { principal, .. } if *principal == Principal::local());
+    match (approver, by) {
+        (Approver::Caller | Approver::Operator, _) if is_operator => Ok(()),
+        (Approver::Caller, Answerer::Terminal { principal, .. } | Answerer::Client(principal))
+            if principal == caller =>
+        {
+            Ok(())
+        }
+        (Approver::Role(role), Answerer::Terminal { roles, .. }) if roles.contains(role) => Ok(()),
+        (Approver::Role(role), _) => Err(format!("it is for a principal with the role `{role}`. Name one with --as")),
+        (Approver::Caller, _) => Err(format!("it is for {caller} or the operator. Leave out --as")),
+        (Approver::Operator, _) => Err("it is for the operator. Leave out --as".into()),
     }
 }
 

@@ -17,7 +17,10 @@ const MOST_ECHO_BYTES: usize = 64 * 1024;
 
 /// A set of secret values to remove from text.
 #[derive(Clone, Default)]
-pub struct Secrets(Option<AhoCorasick>);
+pub struct Secrets {
+    values: Vec<String>,
+    finder: Option<AhoCorasick>,
+}
 
 /// The secrets of the latest calls, which a server may print outside any answer.
 #[derive(Default)]
@@ -55,11 +58,15 @@ impl Secrets {
             .filter(|value| room.checked_sub(value.len()).map(|left| room = left).is_some())
             .collect();
         if values.is_empty() {
-            return Self(None);
+            return Self::default();
         }
         let mut builder = AhoCorasick::builder();
         builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).match_kind(MatchKind::LeftmostLongest);
-        Self(builder.build(values).ok())
+        Self { finder: builder.build(&values).ok(), values }
+    }
+
+    pub(super) fn values(&self) -> &[String] {
+        &self.values
     }
 
     pub fn scrub_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -72,7 +79,7 @@ impl Secrets {
 
     /// A number that holds a secret becomes a string.
     pub fn scrub(&self, json: Json) -> Json {
-        if self.0.is_none() {
+        if self.finder.is_none() {
             return json;
         }
         let mut edit = Edit::of(json.get());
@@ -91,13 +98,13 @@ impl Secrets {
 
     /// Where secrets stand, as they are or escaped: in order, and with no overlap.
     fn spans(&self, text: &str, embedding: usize) -> Vec<[usize; 2]> {
-        let Some(secrets) = &self.0 else { return Vec::new() };
+        let Some(secrets) = &self.finder else { return Vec::new() };
         let mut spans = Vec::new();
         if embedding < DEEPEST_EMBEDDING
-            && let Some(plain) = escapes::unescape(text)
+            && let Some(plain) = escapes::JSON.unescape(text)
         {
             spans = self.spans(&plain, embedding + 1);
-            escapes::locate(text, spans.iter_mut().flatten());
+            escapes::JSON.locate(text, spans.iter_mut().flatten());
         }
         spans.extend(secrets.find_iter(text).map(|found| [found.start(), found.end()]));
         spans.sort_unstable();

@@ -1,11 +1,16 @@
-//! Takes secrets out of what is logged.
+//! Takes secrets out of what is logged, and out of traffic.
 //!
 //! A value is secret when it stands under a name like `password` or `apiKey`, at any depth, also in JSON
 //! that is itself inside a string. Once found, it is removed wherever else that call's record repeats it.
+//! Traffic is judged by value and shape alone, since an agent may well need a `next_page_token`.
 
 mod echoes;
 mod edit;
 mod escapes;
+mod scanner;
+mod shapes;
+mod sieve;
+mod traffic;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -14,6 +19,8 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 pub use echoes::{RecentSecrets, Secrets};
 use edit::Edit;
+pub use scanner::{Kinds, Scanner};
+pub use traffic::{Side, account, leak};
 
 use crate::json::tokens::{Kind, Token, Tokens};
 use crate::json::{self, Json, RawValue};

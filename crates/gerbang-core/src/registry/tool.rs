@@ -87,6 +87,7 @@ impl Tool {
     ) -> Self {
         let ToolSettings { output, data, outbound, timeout, breaker, wrap, roles, targets, when_exposed, .. } =
             config.settings_for(method);
+        let ToolSettings { allow_secrets, screen, approver, .. } = config.settings_for(method);
         // Applications make these requests, and may repeat them as often as they like.
         let (effect, polling) = (Some(Effect::Read), Some(true));
         // Only the operator can know that such a request leaves for a third party.
@@ -104,6 +105,9 @@ impl Tool {
             outbound,
             targets,
             when_exposed,
+            allow_secrets,
+            screen,
+            approver,
             ..Default::default()
         });
         let shipped = ToolSettings { output: shipped, ..ToolSettings::default() };

@@ -14,6 +14,8 @@ mod properties;
 mod redaction;
 mod registry;
 mod rules;
+mod screen;
+mod secrets;
 mod suspicion;
 mod wall;
 mod wrap;

@@ -21,7 +21,7 @@ fn logged(arguments: &str, result: &str) -> (String, String) {
         detail: Default::default(),
         opened: false,
     };
-    let event = Scribe { known: config.secrets(&[]), max_value: 200 }.event(
+    let event = Scribe::new(config.secrets(&[]), 200).event(
         &call,
         Kind::Answered,
         Status::Ok,

@@ -71,7 +71,9 @@ impl Connection {
             };
             params.retain(|key| key != "inputResponses" && key != "requestState");
             result.raw("requestState").into_iter().for_each(|state| params.set("requestState", state));
-            match Box::pin(gather_input(result.get("inputRequests").unwrap_or_default(), caller)).await {
+            let mut requests: Object = result.get("inputRequests").unwrap_or_default();
+            self.shared.spec.observer.redact(&mut requests);
+            match Box::pin(gather_input(requests, caller)).await {
                 Ok(responses) if responses.is_empty() => {}
                 Ok(responses) => params.set("inputResponses", &responses),
                 Err(error) => return Ok(Err(error)),

@@ -57,7 +57,10 @@ impl Connection {
         self.shared.spec.observer.event(&format!("sent a line that is not JSON-RPC: {}", clip(text.trim(), 2000)));
     }
 
-    pub(super) async fn handle(self: &Arc<Self>, message: Message, stream: Option<u64>) {
+    pub(super) async fn handle(self: &Arc<Self>, mut message: Message, stream: Option<u64>) {
+        if let Message::Notification { params, .. } | Message::Request { params, .. } = &mut message {
+            self.shared.spec.observer.redact(params);
+        }
         match message {
             Message::Response { id, reply } => {
                 let malformed = || Failure::Lost("its response has neither a result object nor an error".into());

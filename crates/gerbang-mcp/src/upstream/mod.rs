@@ -62,6 +62,8 @@ pub trait Observer: Send + Sync {
     fn event(&self, note: &str);
     fn stderr(&self, line: &str);
     fn catalog(&self, listing: &Listing);
+    /// Takes the secrets out of a notification or request of its own, before any client sees that.
+    fn redact(&self, params: &mut Object);
     /// It is about to ask its client something outside any call, which is refused if this gives `false`.
     fn may_speak(&self) -> BoxFuture<'static, bool>;
 }

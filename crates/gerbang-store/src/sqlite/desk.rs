@@ -3,17 +3,18 @@
 use async_trait::async_trait;
 use gerbang_core::amount::Amount;
 use gerbang_core::event::{Event, Kind};
-use gerbang_core::ledger::{Breaker, Claim, Delivery, Fate, Pause, Question, STEP_METER, Stage};
+use gerbang_core::ledger::{Answerer, Breaker, Claim, Delivery, Fate, Pause, Question, STEP_METER, Stage};
 use gerbang_core::names::{CallId, ServerName};
 use gerbang_core::outcome::Status;
 use gerbang_core::pins::{Change, PinFile};
+use gerbang_core::screen::Withheld;
 
 use super::columns::Record;
 use super::switches::EVERY_NAMESPACE;
 use super::{SqliteStore, Tx};
 use crate::Durability::Disk;
 use crate::error::Fault;
-use crate::{Desk, Overview, Remembered, Result, Scope, Stuck, Waiting};
+use crate::{Desk, KeptResult, Overview, Remembered, Result, Scope, Stuck, Waiting};
 
 #[async_trait]
 impl Desk for SqliteStore {
@@ -31,6 +32,23 @@ impl Desk for SqliteStore {
             tx.all(find, (tx.only(scope), tx.now.0))?.into_iter().map(open).filter(is_ours).collect()
         })
         .await
+    }
+
+    async fn withheld(&self, scope: Scope) -> Result<Vec<(Withheld, String)>> {
+        self.read(move |tx| tx.waiting_results(tx.only(scope))).await
+    }
+
+    async fn withheld_from(&self, call: CallId) -> Result<Option<KeptResult>> {
+        self.read(move |tx| tx.withheld_from(call)).await
+    }
+
+    async fn answer_withheld(
+        &self,
+        call: CallId,
+        releases: bool,
+        by: Answerer,
+    ) -> Result<Option<std::result::Result<Withheld, String>>> {
+        self.write(Disk, move |tx| tx.answer_withheld(call, releases, &by)).await
     }
 
     async fn resolve(&self, call: CallId, ran: bool, note: String) -> Result<std::result::Result<Claim, String>> {

@@ -8,13 +8,14 @@ use gerbang_core::event::Event;
 use gerbang_core::gate::Gate;
 use gerbang_core::ledger::{Answerer, Board, Fate, Kept, Question, Reply, Standing, Verdict};
 use gerbang_core::names::{CallId, Conversation, Principal};
+use gerbang_core::screen;
 use gerbang_core::time::Timestamp;
 
 use super::tx::BATCH;
 use super::{SqliteStore, Tx};
 use crate::Durability::{Disk, Process};
 use crate::error::Fault;
-use crate::{Admission, Awaited, Ledger, Result, Settlement};
+use crate::{Admission, Awaited, KeptResult, Ledger, Result, Settlement};
 
 #[async_trait]
 impl Ledger for SqliteStore {
@@ -95,6 +96,14 @@ impl Ledger for SqliteStore {
         self.write(Disk, move |tx| tx.take_sealed(key, taker)).await
     }
 
+    async fn standing(&self, text: Digest) -> Result<Option<screen::Standing>> {
+        self.read(move |tx| tx.standing(text)).await
+    }
+
+    async fn uncollected(&self, request: Digest) -> Result<Option<KeptResult>> {
+        self.read(move |tx| tx.uncollected(request)).await
+    }
+
     async fn answer(&self, call: CallId, reply: Reply, by: Answerer) -> Result<std::result::Result<Question, String>> {
         self.write(Disk, move |tx| tx.answer(call, &reply, &by)).await
     }
@@ -103,7 +112,7 @@ impl Ledger for SqliteStore {
 impl Tx<'_> {
     /// Returns whether a breaker changed.
     fn settle(&self, settlement: &Settlement) -> std::result::Result<bool, Fault> {
-        let Settlement { event, claims, fate, delivery, result, health, sealed, .. } = settlement;
+        let Settlement { event, claims, fate, delivery, result, health, sealed, screening, .. } = settlement;
         self.append(std::slice::from_ref(event))?;
         match *fate {
             Some(Fate::NeverSent) => self.undo(event.call, true)?,
@@ -113,6 +122,7 @@ impl Tx<'_> {
             None => {}
         }
         sealed.iter().try_for_each(|sealed| self.seal(sealed))?;
+        screening.iter().try_for_each(|screening| self.note_screening(screening))?;
         health.as_ref().map_or(Ok(false), |health| self.note_health(health))
     }
 

@@ -16,6 +16,7 @@ mod questions;
 mod switches;
 mod tickets;
 mod tx;
+mod withheld;
 mod writer;
 
 use std::path::PathBuf;

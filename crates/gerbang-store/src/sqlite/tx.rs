@@ -148,6 +148,8 @@ impl<'a> Tx<'a> {
             ("letters", "rowid", "due"),
             ("marks", "conversation, key", "due"),
             ("requests", "rowid", "due"),
+            ("withheld", "rowid", "due"),
+            ("withheld_calls", "rowid", "due"),
         ] {
             let delete =
                 format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {due} <= ? LIMIT ?)");

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use gerbang_core::config::{Config, Profile};
+use gerbang_core::json::Object;
 use gerbang_core::pins::Viewer;
 use gerbang_core::registry::{Listing, Registry};
 use gerbang_core::text::clip;
@@ -64,6 +65,10 @@ impl Observer for Reporter {
             pins.review(&owner.server, &viewer, Some(&listing)).await;
             pins.store.save_listing(owner, listing).await
         });
+    }
+
+    fn redact(&self, params: &mut Object) {
+        self.pins.pipeline.redact_message(params);
     }
 
     fn may_speak(&self) -> BoxFuture<'static, bool> {

@@ -108,6 +108,9 @@ impl Pipeline {
                 Box::pin(self.check_models_plan(flight)).await?;
             }
             let mut judged = self.judge(flight, &tool, &arguments, runner).await?;
+            if self.screener.is_some() {
+                Box::pin(self.collect(flight, &tool)).await?;
+            }
             if waits.was_held() {
                 judged.judgement.await_answer();
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use gerbang_core::json::{self, Json, Object};
 use gerbang_core::names::CallId;
-use gerbang_core::outcome::{Outcome, Refusal, Status, text_of};
+use gerbang_core::outcome::{Outcome, Refusal, Status, text_block, text_of};
 use gerbang_core::registry::Tool;
 use gerbang_core::rpc::RpcError;
 use gerbang_store::Ledger;
@@ -20,7 +20,7 @@ pub struct Answer {
     pub source: Option<Arc<Tool>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Body {
     Result(Object),
@@ -63,6 +63,24 @@ impl Body {
             Self::Result(result) if self.status() == Status::ToolError => Some(text_of(result)),
             Self::Rejected(error) => Some(error.message.clone()),
             _ => None,
+        }
+    }
+
+    /// A resource or a prompt has no place for one.
+    pub(super) fn takes_a_line(&self) -> bool {
+        !matches!(self, Self::Result(result) if !result.has("content") && !result.has("structuredContent"))
+    }
+
+    /// Adds a line of Gerbang's own.
+    pub(super) fn append(&mut self, line: &str) {
+        match self {
+            Self::Result(result) => {
+                let mut blocks: Vec<Json> = result.get("content").unwrap_or_default();
+                blocks.push(text_block(line));
+                result.set("content", &blocks);
+            }
+            Self::Rejected(error) => error.message += &format!("\n{line}"),
+            Self::Refused(refusal) | Self::NotFound(refusal) => refusal.reason += &format!("\n{line}"),
         }
     }
 

@@ -1,12 +1,12 @@
 //! What a caller is told about each way that a call can end.
 
 use gerbang_core::gate;
-use gerbang_core::json::Json;
-use gerbang_core::ledger::{Claim, Stage};
+use gerbang_core::ledger::Claim;
 use gerbang_core::names::CallId;
-use gerbang_core::outcome::{Refusal, Status, text_block, text_result};
+use gerbang_core::outcome::{Refusal, Status, text_result};
 use gerbang_core::registry::Tool;
 use gerbang_core::time::spell;
+use gerbang_store::StoreError;
 
 use super::{Body, Ran};
 
@@ -89,26 +89,22 @@ pub(super) fn still_unknown(Claim { call, tool, .. }: &Claim) -> Refusal {
     Refusal::new(Status::Unknown, "ledger", reason).advise(advice)
 }
 
-/// The first call's result, with a line that says what it is.
-pub(super) fn replay(tool: &Tool, call: CallId, first: &Claim, kept: Option<Vec<u8>>) -> Body {
-    let line = format!(
-        "[gerbang: replayed. This is the result of the same call, {}, and the tool did not run again. Only {} would \
-         repeat it.]",
-        first.call,
-        gate::confirmation(call)
-    );
-    let mut body = kept.and_then(|kept| serde_json::from_slice(&kept).ok()).unwrap_or_else(|| resolved(tool));
-    match &mut body {
-        _ if matches!(first.stage, Stage::Suspended { .. }) => {}
-        Body::Result(result) => {
-            let mut blocks: Vec<Json> = result.get("content").unwrap_or_default();
-            blocks.push(text_block(&line));
-            result.set("content", &blocks);
-        }
-        Body::Rejected(error) => error.message += &format!("\n{line}"),
-        Body::Refused(refusal) | Body::NotFound(refusal) => refusal.reason += &format!("\n{line}"),
-    }
-    body
+pub(super) fn unrecorded(tool: &Tool, error: &StoreError) -> Refusal {
+    let reason = format!("`{}` ran, but its result is not shown: Gerbang's store {}.", tool.name, error.fault);
+    Refusal::new(Status::Withheld, "store", reason).advise(error.to_string())
+}
+
+/// An earlier call's result, as the store gives it back.
+pub(super) fn kept(tool: &Tool, kept: Option<Vec<u8>>) -> Body {
+    kept.and_then(|kept| serde_json::from_slice(&kept).ok()).unwrap_or_else(|| resolved(tool))
+}
+
+/// The line that says what a replay is. `ticket` is the id by which the call can be repeated on purpose.
+pub(super) fn replay_line(first: CallId, ticket: Option<CallId>) -> String {
+    let repeat = ticket.map(|call| format!(" Only {} would repeat it.", gate::confirmation(call))).unwrap_or_default();
+    format!(
+        "[gerbang: replayed. This is the result of the same call, {first}, and the tool did not run again.{repeat}]"
+    )
 }
 
 fn resolved(tool: &Tool) -> Body {

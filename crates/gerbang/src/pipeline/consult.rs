@@ -184,7 +184,7 @@ impl Pipeline {
             }
             Verdict::Replay(first) => {
                 call.detail.duplicate_of = Some(first.call);
-                Err(Ending::Replayed(Box::new((conclusion::replay(tool, call.id, &first, result), first))))
+                Err(Ending::Replayed(Box::new((conclusion::kept(tool, result), first))))
             }
             Verdict::Unknown(first) => {
                 call.detail.duplicate_of = Some(first.call);

@@ -40,7 +40,9 @@ impl Pipeline {
         permit: &Permit,
         mut result: Object,
     ) -> Result<Answer, Refusal> {
-        let (call, server_state) = (&flight.call, result.remove("requestState"));
+        let server_state = result.remove("requestState");
+        self.redact_message(&mut result);
+        let call = &flight.call;
         let keep = async {
             let token = random_token().map_err(|error| error.message)?;
             let outcome = Outcome::new(call.id, Status::InputRequired);
@@ -54,7 +56,7 @@ impl Pipeline {
                 result: Some(body.to_bytes()),
                 health: self.health(flight, permit.tool(), None),
                 sealed: Some(Sealed { key, state: state.get().into(), lifetime: ANSWER_WITHIN }),
-                ..Settlement::of(self.event(call, Kind::Answered, &logged), Durability::Disk)
+                ..Settlement::of(self.event(flight, Kind::Answered, &logged), Durability::Disk)
             };
             self.store.settle(Arc::new(settlement)).await.map_err(|error| error.to_string())?;
             Ok(Answer { body, ..logged })

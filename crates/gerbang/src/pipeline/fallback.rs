@@ -53,6 +53,7 @@ impl Pipeline {
                 let said = match body {
                     Body::Result(result) if is_served => {
                         (answer.body, answer.source) = (Body::Result(result), source);
+                        answer.outcome.suspected = outcome.suspected;
                         return;
                     }
                     Body::Result(result) => text_of(&result),

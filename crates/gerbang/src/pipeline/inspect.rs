@@ -8,12 +8,13 @@ use gerbang_core::flow::{Lesson, State, Via, Who, Witness};
 use gerbang_core::json::Json;
 use gerbang_core::outcome::{Outcome, Refusal, Status};
 use gerbang_core::registry::Tool;
+use gerbang_core::screen;
 use gerbang_core::wrap::Wrap;
 use gerbang_store::Durability;
 use serde_json::Value;
 
 use super::admit::store_refusal;
-use super::{Answer, Body, Flight, Host, Pipeline, Runner};
+use super::{Answer, Body, Flight, Host, Pipeline, Runner, conclusion};
 
 /// Longer words vouch only in the call that they came with.
 const LONGEST_KEPT_REQUEST: usize = 64 * 1024;
@@ -91,8 +92,7 @@ impl Pipeline {
             }
         }
         if let Err(error) = self.learn(&state, lesson).await {
-            let reason = format!("`{}` ran, but its result is not shown: Gerbang's store {}.", tool.name, error.fault);
-            answer.body = Body::Refused(Refusal::new(Status::Withheld, "store", reason).advise(error.to_string()));
+            answer.body = Body::Refused(conclusion::unrecorded(&tool, &error));
             answer.outcome = Outcome::new(call, Status::Withheld);
             answer.receipt.take().iter().for_each(gerbang_mcp::Receipt::missed);
         }
@@ -101,7 +101,17 @@ impl Pipeline {
 
 impl Answer {
     /// The last step, because the log could not find the secrets in what is encoded.
-    pub fn wrapped(mut self) -> Self {
+    pub fn wrapped(self) -> Self {
+        let mut answer = self.enveloped();
+        if answer.outcome.suspected && answer.body.takes_a_line() {
+            answer.body.append(screen::FLAG);
+        } else if let (Body::Result(result), true) = (&mut answer.body, answer.outcome.suspected) {
+            answer.outcome.stamp(result);
+        }
+        answer
+    }
+
+    fn enveloped(mut self) -> Self {
         let Some((tool, wrap)) = self.source.take().and_then(|tool| wrap_of(&tool).map(|wrap| (tool, wrap))) else {
             return self;
         };

@@ -10,7 +10,7 @@ use gerbang_core::ledger::{Charge, Pause};
 use gerbang_core::outcome::Refusal;
 use gerbang_core::plan::Step;
 use gerbang_core::registry::Tool;
-use gerbang_core::{authority, json};
+use gerbang_core::{authority, json, redact};
 use serde_json::{Value, json};
 
 use super::admit::store_refusal;
@@ -56,6 +56,7 @@ impl Pipeline {
         let mut is_chosen = !state.read.is_exposed(self.config.profile);
         // A continuation was judged when it began, and its own question may have exposed the conversation since.
         if !flight.is_continued {
+            judged.judgement.add(redact::leak(&self.scribe.scanner, tool, &flight.call.arguments));
             if self.config.rules.iter().any(|rule| rule.covers(tool)) {
                 judged.judgement.add(Box::pin(self.by_rules(flight, tool, arguments, &state)).await);
             }

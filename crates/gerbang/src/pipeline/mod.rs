@@ -21,6 +21,8 @@ mod plans;
 mod record;
 mod run;
 mod runner;
+mod screening;
+mod secrets;
 mod settle;
 #[cfg(test)]
 mod tests;
@@ -43,10 +45,10 @@ use gerbang_core::json::Json;
 use gerbang_core::ledger::{Entrance, Kept, Question};
 use gerbang_core::loops::{Loops, Print};
 use gerbang_core::names::{CallId, Conversation, Principal, ServerName, ToolName};
-use gerbang_core::redact::RecentSecrets;
+use gerbang_core::redact::{Kinds, RecentSecrets};
 use gerbang_core::registry::Tool;
 use gerbang_core::time::Timestamp;
-use gerbang_store::{Asking, Ledger};
+use gerbang_store::{Asking, Ledger, Screening};
 use inspect::Hearing;
 use lease::{Lease, Leases};
 use memory::Copies;
@@ -55,11 +57,14 @@ use places::Places;
 pub use runner::{Ran, Runner};
 use tokio_util::task::TaskTracker;
 
+use crate::screener::Screener;
+
 pub struct Pipeline {
     config: Arc<Config>,
     store: Arc<dyn Ledger>,
     scribe: Scribe,
     sent_secrets: Mutex<RecentSecrets>,
+    screener: Option<Screener>,
     /// Calls in flight, and writes that were left running.
     pub tasks: TaskTracker,
     capacity: Capacity,
@@ -128,6 +133,12 @@ struct Flight {
     hearing: Option<Hearing>,
     /// Its question, once that has been put together.
     asking: Option<Box<Asking>>,
+    /// The tool that it was judged for.
+    tool: Option<Arc<Tool>>,
+    /// Whether its answer is known to hold no secret that the scanner would find.
+    is_scanned: bool,
+    /// What screening its answer changes in the store.
+    screening: Option<Screening>,
 }
 
 impl Pipeline {
@@ -138,7 +149,8 @@ impl Pipeline {
         let has_lookups =
             config.servers.values().flat_map(|server| server.tools.iter()).any(|(_, it)| it.vouches.is_some());
         Arc::new(Self {
-            scribe: Scribe { known: config.secrets(&environment), max_value: config.log.max_value },
+            scribe: Scribe::new(config.secrets(&environment), config.log.max_value),
+            screener: config.screener.as_ref().map(Screener::new),
             capacity: Capacity::new(config.limits),
             copies: Mutex::default(),
             places: Places::new(config.clone()),
@@ -169,6 +181,7 @@ impl Pipeline {
             Ok(permit) => self.run(&mut flight, permit, runner).await,
             Err(stopped) => stopped,
         };
+        flight.tool = flight.hearing.as_ref().map(|hearing| hearing.tool.clone());
         let (who, host, hearing) =
             (flight.who(), flight.host.clone(), flight.hearing.take().filter(|_| !flight.is_aside));
         let mut answer = self.settle(flight, ending, runner).await;
@@ -184,9 +197,10 @@ impl Pipeline {
         self.store.record(self.scribe.server_event(self.new_id(now), server, &self.scrub(note), now));
     }
 
-    /// What a server printed, without the secrets that it was given.
+    /// What a server printed, without tokens or the secrets that it was given.
     pub fn scrub(&self, text: &str) -> String {
-        self.scribe.known.scrub_text(&self.sent_secrets.lock().secrets().scrub_text(text)).into_owned()
+        let text = self.scribe.scanner.scrub_text(text, &mut Kinds::new());
+        self.scribe.known.scrub_text(&self.sent_secrets.lock().secrets().scrub_text(&text)).into_owned()
     }
 
     pub fn is_observing(&self) -> bool {
@@ -233,6 +247,9 @@ impl Pipeline {
                 spent_steps: 0,
                 hearing: None,
                 asking: None,
+                tool: None,
+                is_scanned: false,
+                screening: None,
             },
             subject,
             continues,

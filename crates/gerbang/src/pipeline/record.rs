@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gerbang_core::call::Call;
-use gerbang_core::event::{Event, Kind};
+use gerbang_core::event::{Event, Kind, Scribe};
 use gerbang_core::ledger::{Breaker, Delivery, Fate, Health};
 use gerbang_core::outcome::Status;
 use gerbang_core::registry::Tool;
@@ -25,6 +25,8 @@ pub(super) struct Effects {
     pub fate: Option<Fate>,
     pub health: Option<Health>,
     pub permit: Option<Permit>,
+    /// The tool's own result, if the caller does not get that.
+    pub withheld: Option<Body>,
 }
 
 impl Pipeline {
@@ -69,10 +71,10 @@ impl Pipeline {
         effects: Effects,
         delivery: Delivery,
     ) {
-        let Effects { fate, health, permit } = effects;
-        let event = self.event(&flight.call, kind, answer);
+        let Effects { fate, health, permit, withheld } = effects;
+        let event = self.event(flight, kind, answer);
         flight.call.opened = true;
-        if !flight.is_consulted && health.is_none() {
+        if !flight.is_consulted && health.is_none() && flight.screening.is_none() {
             return self.store.record(event);
         }
         let has_result = matches!(fate, Some(Fate::Succeeded | Fate::Failed | Fate::Declined));
@@ -80,10 +82,11 @@ impl Pipeline {
             if fate.is_some_and(|fate| fate != Fate::NeverSent) { Durability::Disk } else { Durability::Process };
         let settlement = Settlement {
             claims: permit.as_ref().map(|permit| flight.claims(permit)).unwrap_or_default(),
-            result: has_result.then(|| answer.body.to_bytes()),
+            result: has_result.then(|| withheld.as_ref().unwrap_or(&answer.body).to_bytes()),
             fate,
             delivery,
             health,
+            screening: flight.screening.take(),
             ..Settlement::of(event, durability)
         };
         let first = flight.stands_in.as_ref().and_then(|first| first.lease.clone());
@@ -93,7 +96,7 @@ impl Pipeline {
 
     /// If the store fails now, the tool has acted all the same. The caller gets its result, and the record waits.
     async fn commit(self: &Arc<Self>, settlement: Arc<Settlement>, leases: Vec<Arc<Lease>>, is_replay: bool) {
-        if settlement.fate.is_none() && !is_replay {
+        if settlement.fate.is_none() && settlement.screening.is_none() && !is_replay {
             if !matches!(timeout(BRIEF, self.store.settle(settlement.clone())).await, Ok(Ok(()))) {
                 self.store.record(settlement.event.clone());
             }
@@ -112,7 +115,8 @@ impl Pipeline {
         }
     }
 
-    pub(super) fn event(&self, call: &Call, kind: Kind, answer: &Answer) -> Event {
-        self.scribe.event(call, kind, answer.outcome.status, Some(&answer.body.to_json(call.id)), self.store.wall())
+    pub(super) fn event(&self, Flight { call, is_scanned, .. }: &Flight, kind: Kind, answer: &Answer) -> Event {
+        let event = if *is_scanned { Scribe::event_after_scan } else { Scribe::event };
+        event(&self.scribe, call, kind, answer.outcome.status, Some(&answer.body.to_json(call.id)), self.store.wall())
     }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use gerbang_core::call::Call;
 use gerbang_core::event::Kind;
 use gerbang_core::ledger::{Claim, Delivery, Fate, Stage};
+use gerbang_core::names::CallId;
 use gerbang_core::outcome::{Outcome, Refusal, Status};
 use gerbang_core::registry::Tool;
+use gerbang_core::screen::Withheld;
 use gerbang_core::time::spell;
 use tokio::time::timeout_at;
 
@@ -21,6 +22,8 @@ pub(super) enum Ending {
     /// Its server is down or its breaker open.
     Obstructed(Arc<Tool>, Refusal),
     Replayed(Box<(Body, Claim)>),
+    /// It gets the result that was withheld from the same call, if that may now pass.
+    Collected(Box<(Body, Withheld)>),
     /// It was let through, and then not sent.
     Unsent(Permit, Refusal),
     Ran(Permit, Ran),
@@ -43,7 +46,8 @@ impl Pipeline {
                 let health = self.health_after(&flight, &tool, &Body::Refused(refusal.clone()));
                 (Body::Refused(refusal), Effects { health, ..Effects::default() })
             }
-            Ending::Replayed(replay) => return Box::pin(self.replayed(flight, *replay)).await,
+            Ending::Replayed(replay) => return Box::pin(self.replayed(flight, *replay, runner)).await,
+            Ending::Collected(kept) => return Box::pin(self.collected(flight, *kept, runner)).await,
             Ending::Unsent(permit, refusal) => return Box::pin(self.unsent(flight, permit, refusal, runner)).await,
             Ending::Ran(permit, Ran::NotSent(cause)) => {
                 let refusal = conclusion::unavailable(permit.tool(), &cause);
@@ -81,7 +85,7 @@ impl Pipeline {
             None => Fate::Succeeded,
         });
         let health = self.health_after(flight, permit.tool(), &body);
-        (body, Effects { fate, health, permit: Some(permit) })
+        (body, Effects { fate, health, permit: Some(permit), withheld: None })
     }
 
     async fn unsent(
@@ -97,7 +101,8 @@ impl Pipeline {
         } else {
             let body = Body::Refused(refusal);
             let health = self.health_after(&flight, permit.tool(), &body);
-            (body, Effects { fate: flight.is_consulted.then_some(Fate::NeverSent), health, permit: Some(permit) })
+            let fate = flight.is_consulted.then_some(Fate::NeverSent);
+            (body, Effects { fate, health, permit: Some(permit), withheld: None })
         };
         self.finish(&mut flight, body, effects, runner).await
     }
@@ -115,7 +120,8 @@ impl Pipeline {
         if unfinished.permit.lease().is_none() {
             let Unfinished { permit, running, .. } = unfinished;
             drop(running);
-            return self.finish(&mut flight, body, Effects { fate: None, health, permit: Some(permit) }, runner).await;
+            let effects = Effects { health, permit: Some(permit), ..Effects::default() };
+            return self.finish(&mut flight, body, effects, runner).await;
         }
         hand_on(&flight, &unfinished.permit);
         let answer = self.finish(&mut flight, body, Effects { health, ..Effects::default() }, runner).await;
@@ -138,21 +144,44 @@ impl Pipeline {
         effects.fate = if was_sent { effects.fate } else { Some(Fate::NeverSent) };
         // Its timeout has been counted.
         effects.health.take_if(|_| told == Status::Timeout);
-        let answer = self.answer(&mut flight.call, body);
+        let answer = self.answer(&mut flight, body);
         self.record(&mut flight, Kind::Late, &answer, effects, Delivery::Missed).await;
     }
 
-    async fn replayed(self: &Arc<Self>, mut flight: Flight, (body, first): (Body, Claim)) -> Answer {
+    async fn replayed(
+        self: &Arc<Self>,
+        mut flight: Flight,
+        (body, first): (Body, Claim),
+        runner: &dyn Runner,
+    ) -> Answer {
         flight.call.detail.undelivered = !first.was_delivered_by(flight.arrived);
-        let mut answer = self.answer(&mut flight.call, body);
-        answer.outcome.replayed = true;
-        if let Stage::Suspended { .. } = first.stage {
-            answer.outcome.status = Status::InputRequired;
-        }
-        answer.receipt = Some(Receipt { store: self.store.clone(), claims: vec![first.call], to: flight.call.id });
+        let mut answer = self.answer_again(&mut flight, body, vec![first.call]);
         // The line that marks a replay differs each time.
         let error = answer.body.error().map(|_| first.call.to_string());
         self.count_answer(&flight, error.as_deref());
+        if let Stage::Suspended { .. } = first.stage {
+            answer.outcome.status = Status::InputRequired;
+        } else {
+            self.screen(&mut flight, &mut answer, runner).await;
+            answer.body.append(&conclusion::replay_line(first.call, Some(flight.call.id)));
+        }
+        self.record(&mut flight, Kind::Answered, &answer, Effects::default(), Delivery::Underway).await;
+        answer
+    }
+
+    async fn collected(
+        self: &Arc<Self>,
+        mut flight: Flight,
+        (body, first): (Body, Withheld),
+        runner: &dyn Runner,
+    ) -> Answer {
+        (flight.call.detail.duplicate_of, flight.call.detail.undelivered) = (Some(first.call), true);
+        let mut answer = self.answer_again(&mut flight, body, first.claims);
+        self.screen(&mut flight, &mut answer, runner).await;
+        answer.outcome.replayed = answer.body.takes_a_line();
+        if answer.outcome.replayed {
+            answer.body.append(&conclusion::replay_line(first.call, None));
+        }
         self.record(&mut flight, Kind::Answered, &answer, Effects::default(), Delivery::Underway).await;
         answer
     }
@@ -164,7 +193,7 @@ impl Pipeline {
         mut effects: Effects,
         runner: &dyn Runner,
     ) -> Answer {
-        let mut answer = self.answer(&mut flight.call, body);
+        let mut answer = self.answer(flight, body);
         if matches!(answer.outcome.status, Status::Ok | Status::ToolError) {
             self.count_answer(flight, answer.body.error().as_deref());
         }
@@ -178,12 +207,26 @@ impl Pipeline {
                     Some(Receipt { store: self.store.clone(), claims: flight.claims(permit), to: flight.call.id });
             }
         }
-        let delivery = if runner.cancellation().is_cancelled() { Delivery::Missed } else { Delivery::Underway };
+        if self.screener.is_some() {
+            effects.withheld = Box::pin(self.screen(flight, &mut answer, runner)).await;
+        }
+        let is_missed = runner.cancellation().is_cancelled() || effects.withheld.is_some();
+        let delivery = if is_missed { Delivery::Missed } else { Delivery::Underway };
         self.record(flight, Kind::Answered, &answer, effects, delivery).await;
         answer
     }
 
-    fn answer(&self, call: &mut Call, body: Body) -> Answer {
+    fn answer_again(&self, flight: &mut Flight, body: Body, claims: Vec<CallId>) -> Answer {
+        let mut answer = self.answer(flight, body);
+        answer.outcome.replayed = true;
+        answer.receipt =
+            (!claims.is_empty()).then(|| Receipt { store: self.store.clone(), claims, to: flight.call.id });
+        answer
+    }
+
+    fn answer(&self, flight: &mut Flight, mut body: Body) -> Answer {
+        self.redact(flight, &mut body);
+        let call = &mut flight.call;
         call.detail.refusal =
             if let Body::Refused(refusal) | Body::NotFound(refusal) = &body { Some(refusal.clone()) } else { None };
         let faults = call.detail.refusal.as_ref().map(|refusal| refusal.faults.clone()).unwrap_or_default();

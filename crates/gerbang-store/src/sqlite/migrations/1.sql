@@ -291,3 +291,27 @@ CREATE TABLE pins (
     record TEXT NOT NULL,
     PRIMARY KEY (namespace, server)
 );
+
+-- Results that the screener kept from a model. `text` and `request` are keys for a result's words and for the call
+-- that gets it, until one has. Rows with the same `text` have the same `standing`.
+CREATE TABLE withheld (
+    seq INTEGER PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    call TEXT NOT NULL UNIQUE,
+    principal TEXT NOT NULL,
+    request BLOB,
+    text BLOB NOT NULL,
+    standing TEXT NOT NULL,
+    due INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX withheld_by_request ON withheld (request) WHERE request IS NOT NULL;
+CREATE INDEX withheld_by_text ON withheld (text);
+
+-- Every call that was refused one of those, so that a retry's id names it too.
+CREATE TABLE withheld_calls (
+    call TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    due INTEGER NOT NULL
+);

@@ -10,8 +10,9 @@ use gerbang_core::event::Event;
 use gerbang_core::flow::{Lesson, Recall, State, Who};
 use gerbang_core::ledger::{Answerer, Board, Kept, Question, Reply, Verdict};
 use gerbang_core::names::{CallId, Conversation, Principal, ServerName, ToolName};
+use gerbang_core::screen::Standing;
 use gerbang_core::time::Timestamp;
-use gerbang_store::{Admission, Awaited, Durability, Ledger, Memory, Result, Settlement, SqliteStore};
+use gerbang_store::{Admission, Awaited, Durability, KeptResult, Ledger, Memory, Result, Settlement, SqliteStore};
 use tokio_util::sync::CancellationToken;
 
 pub struct Life {
@@ -109,6 +110,7 @@ impl Ledger for MortalStore {
             result: settlement.result.clone(),
             health: None,
             sealed: None,
+            screening: None,
             ..*settlement
         };
         self.1.around(async { self.0.settle(settlement).await.and(self.0.settle(again.into()).await) }).await
@@ -134,6 +136,14 @@ impl Ledger for MortalStore {
 
     async fn resume(&self, key: Digest, taker: CallId) -> Result<Option<Vec<u8>>> {
         self.1.around(self.0.resume(key, taker)).await
+    }
+
+    async fn standing(&self, text: Digest) -> Result<Option<Standing>> {
+        self.0.standing(text).await
+    }
+
+    async fn uncollected(&self, request: Digest) -> Result<Option<KeptResult>> {
+        self.0.uncollected(request).await
     }
 
     async fn answer(&self, call: CallId, reply: Reply, by: Answerer) -> Result<std::result::Result<Question, String>> {
