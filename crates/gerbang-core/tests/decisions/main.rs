@@ -15,6 +15,8 @@ mod properties;
 mod redaction;
 mod registry;
 mod rules;
+mod screen;
+mod secrets;
 mod sql;
 mod suspicion;
 mod vouching;
