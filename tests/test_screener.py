@@ -144,7 +144,8 @@ def test_only_the_approver_answers_and_a_denial_stands(world, model):
     client = screened(world, top="principals.ana = {}", reply=f"{REPLY}, approver = 'operator'").run("--as", "ana")
     held = client.call("reply", {"result": says(ATTACK)})
     assert "for the operator" in world.cli("approve", held.id, "--as", "ana").stderr
-    assert world.cli("deny", held.id).returncode == 0
+    assert world.cli("deny", held.id, "--reason", "phishing").returncode == 0
+    assert "denied by local: phishing" in world.cli("show", held.id).stdout
     again = client.call("reply", {"result": says(ATTACK)})
     assert is_withheld(again) and "A person has decided so" in again.text
     assert (world.rows("approvals"), len(sent(world, "reply"))) == ([], 1)

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use gerbang_core::amount::Amount;
-use gerbang_core::ledger::{Answerer, Breaker, Claim, Kept, Pause, Question};
+use gerbang_core::ledger::{Answerer, Breaker, Claim, Kept, Pause, Question, Reply};
 use gerbang_core::names::{CallId, ServerName};
 use gerbang_core::pins::{Change, PinFile};
 use gerbang_core::screen::Withheld;
@@ -24,7 +24,7 @@ pub trait Desk: Ledger {
     async fn answer_withheld(
         &self,
         call: CallId,
-        releases: bool,
+        reply: Reply,
         by: Answerer,
     ) -> Result<Option<std::result::Result<Withheld, String>>>;
 

@@ -39,7 +39,7 @@ pub async fn give(
         let record = Object::new().with("call", &call).with("status", status);
         return output::report(global, &record, &format!("{} You {status} them.", decided.ok_or_else(why)?.summary()));
     }
-    if let Some(finish) = withheld::answer(store, setup, global, call, is_approval).await? {
+    if let Some(finish) = withheld::answer(store, setup, global, call, &reply).await? {
         return Ok(finish);
     }
     let remembers = reply == Reply::Remember;

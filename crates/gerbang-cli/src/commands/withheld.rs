@@ -1,6 +1,7 @@
 //! Withheld results, as `approvals`, `approve`, `deny` and `show` present them.
 
 use gerbang_core::json::{Json, Object};
+use gerbang_core::ledger::Reply;
 use gerbang_core::names::CallId;
 use gerbang_core::redact::{Kinds, Scanner};
 use gerbang_core::screen::{self, Standing, Withheld};
@@ -42,10 +43,10 @@ pub async fn answer(
     setup: &Setup,
     global: &Global,
     call: CallId,
-    releases: bool,
+    reply: &Reply,
 ) -> Result<Option<Finish>, Error> {
-    let Some(answered) = store.answer_withheld(call, releases, setup.answerer()).await? else { return Ok(None) };
-    let (verb, status, next) = match releases {
+    let Some(answered) = store.answer_withheld(call, reply.clone(), setup.answerer()).await? else { return Ok(None) };
+    let (verb, status, next) = match reply.approves() {
         true => ("approve", "approved", "is released. The same call now gets it, and the tool does not run again"),
         false => ("deny", "denied", "stays withheld"),
     };

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Verdict;
 use crate::config::Approver;
-use crate::ledger::{Answerer, Notice, NoticeKind, check_approver};
+use crate::ledger::{Answerer, Notice, NoticeKind, Reply, check_approver};
 use crate::names::{CallId, Principal, ServerName, ToolName};
 use crate::outcome::{Refusal, Status};
 use crate::registry::Tool;
@@ -45,13 +45,14 @@ impl Standing {
     }
 
     /// The standing after a person's answer and a line for the log, or why the answer does not count.
-    pub fn answered(self, withheld: &Withheld, releases: bool, by: &Answerer) -> Result<(Self, String), String> {
+    pub fn answered(self, withheld: &Withheld, reply: &Reply, by: &Answerer) -> Result<(Self, String), String> {
         check_approver(&withheld.approver, &withheld.principal, by)?;
         let (Answerer::Terminal { principal, .. } | Answerer::Client(principal)) = by;
-        let next = if releases { Self::Released } else { Self::Denied };
+        let next = if reply.approves() { Self::Released } else { Self::Denied };
+        let reason = if let Reply::Deny(Some(reason)) = reply { format!(": {reason}") } else { String::new() };
         match self == next {
             true => Err(format!("its result is already {next}")),
-            false => Ok((next, format!("its result was {next} by {principal}"))),
+            false => Ok((next, format!("its result was {next} by {principal}{reason}"))),
         }
     }
 

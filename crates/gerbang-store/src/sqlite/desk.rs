@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use gerbang_core::amount::Amount;
 use gerbang_core::event::{Event, Kind};
-use gerbang_core::ledger::{Answerer, Breaker, Claim, Delivery, Fate, Pause, Question, STEP_METER, Stage};
+use gerbang_core::ledger::{Answerer, Breaker, Claim, Delivery, Fate, Pause, Question, Reply, STEP_METER, Stage};
 use gerbang_core::names::{CallId, ServerName};
 use gerbang_core::outcome::Status;
 use gerbang_core::pins::{Change, PinFile};
@@ -45,10 +45,10 @@ impl Desk for SqliteStore {
     async fn answer_withheld(
         &self,
         call: CallId,
-        releases: bool,
+        reply: Reply,
         by: Answerer,
     ) -> Result<Option<std::result::Result<Withheld, String>>> {
-        self.write(Disk, move |tx| tx.answer_withheld(call, releases, &by)).await
+        self.write(Disk, move |tx| tx.answer_withheld(call, &reply, &by)).await
     }
 
     async fn resolve(&self, call: CallId, ran: bool, note: String) -> Result<std::result::Result<Claim, String>> {

@@ -2,7 +2,7 @@
 
 use gerbang_core::digest::Digest;
 use gerbang_core::event::{Event, Kind};
-use gerbang_core::ledger::{Answerer, NoticeKind};
+use gerbang_core::ledger::{Answerer, NoticeKind, Reply};
 use gerbang_core::names::CallId;
 use gerbang_core::screen::{Standing, Withheld};
 
@@ -61,13 +61,13 @@ impl Tx<'_> {
     pub(super) fn answer_withheld(
         &self,
         call: CallId,
-        releases: bool,
+        reply: &Reply,
         by: &Answerer,
     ) -> Result<Option<Result<Withheld, String>>, Fault> {
         let find = "SELECT namespace, text, standing, record FROM withheld WHERE call = ? AND due > ?";
         let row = self.one::<(_, Vec<u8>, Record<Standing>, _)>(find, (Id(self.holder(call)?), self.now.0))?;
         let Some((namespace, text, Record(standing), Record::<Withheld>(withheld))) = row else { return Ok(None) };
-        let (standing, note) = match standing.answered(&withheld, releases, by) {
+        let (standing, note) = match standing.answered(&withheld, reply, by) {
             Ok(answered) => answered,
             Err(why) => return Ok(Some(Err(why))),
         };
