@@ -52,8 +52,8 @@ fn blind_spots(config: &Config) -> Vec<(&'static str, String)> {
         false => "Tools outside Gerbang, such as a client's own shell, and pasted text: they expose no conversation.",
     };
     let labels = match is_strict {
-        true => "Whether a label is true, or what a server really does: it is not confined.",
-        false => "Whether a label or a server's annotation is true, or what a server really does: it is not confined.",
+        true => "Whether a label is true, or what a server really does within its reach.",
+        false => "Whether a label or a server's annotation is true, or what a server really does within its reach.",
     };
     let idle = config.flow.forget_after.map(|idle| format!(" So does one that was idle for {}.", spell(idle)));
     let resumed = format!(
