@@ -153,6 +153,16 @@ def test_a_forgotten_or_misspelt_target_is_named(world):
     assert "`items.too`" in idle["text"] and "Did you mean `to`?" in idle["text"]
 
 
+def test_a_sandbox_is_described_and_an_open_network_named(world):
+    table = "[servers.t]\ncommand = ['true']\nsandbox.network = '*'\n[[servers.t.sandbox.credentials]]"
+    credential = "url = 'https://api.example'\nenv = 'URL'\nheaders.X-Api = 'made-up-value-17'"
+    found = check(library(world, table, credential))[1]
+    (grants,) = (it["text"] for it in found["attacker"] if it["name"] == "sandbox")
+    assert found["open_network"][0]["server"] == "t" and grants.endswith("Hosts: *, https://api.example.")
+    world.cli("call", "history", '{"q": "made-up-value-17"}')
+    assert world.rows("log")[0]["arguments"] == {"q": "[gerbang:redacted]"}
+
+
 def test_a_server_that_is_down_fails_the_check_and_shows_no_secret(world):
     library(world, "[servers.db]\ncommand = ['./missing-hunter2hunter2']\nenv.API_KEY = 'hunter2hunter2'")
     assert world.cli("call", "history").returncode == 0

@@ -17,10 +17,13 @@ PAGE = """<!doctype html><title>Tea &amp; cake</title><style>p > a {}</style><sc
 <h1>Menu</h1><p>See   the
 <a href="../prices?a=1&amp;b=2#top">prices</a>, or <a href="javascript:x()">not</a>.<!-- aside --><pre>a
   b</pre><table><tr><td>1<td>2</table>"""
+KEY = "made-up-key-5501-7782"
 ANSWERS = {
     "/docs/page": (200, {"content-type": "text/html"}, PAGE.encode()),
     "/latin": (200, {"content-type": 'Text/Plain; charset="ISO-8859-1"'}, "café au lait".encode("latin-1")),
     "/image": (200, {"content-type": "image/png"}, b"\x89PNG"),
+    "/icon": (200, {"content-type": "text/html"}, b"<p>one<br/>and<svg><style/><script href=a /></svg><p>two"),
+    "/key": (200, {}, f"key: {KEY} end".encode()),
     "/gone": (404, {}, b"no such page"),
     "/loop": (302, {"location": "/loop"}, b""),
     "/bomb": (200, {"content-encoding": "gzip"}, gzip.compress(bytes(1 << 20))),
@@ -103,6 +106,15 @@ def test_a_page_comes_as_text_in_a_window(world, site, front, era):
     assert fetch(client, f"{url}/latin", start_index=4).text == " au lait"
     assert "past the end" in fetch(client, f"{url}/latin", start_index=12).text
     assert fetch(client, url, method="POST").status == "invalid"
+
+
+def test_a_window_does_not_cut_a_secret_in_two(world, site):
+    url, top = site().url, f"principals.a.key = '{KEY}'"
+    client = web(world, url, top=top).run()
+    assert fetch(client, f"{url}/key", start_index=6).text == "gerbang:redacted] end"
+    assert fetch(client, f"{url}/icon").text == "one\nand\ntwo"
+    client = web(world, url, top=top, more="tools.fetch.allow_secrets = 'results'").run()
+    assert fetch(client, f"{url}/key", start_index=5).text == f"{KEY} end"
 
 
 @pytest.mark.parametrize("profile", ["standard", "observe"])

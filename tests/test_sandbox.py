@@ -296,6 +296,15 @@ def test_a_refused_file_is_logged_with_the_line_that_allows_it(box):
     assert ".ssh" not in box.stderr
 
 
+def test_a_flood_of_refused_files_hides_no_other_note(box):
+    box.plant(*(f"data/{number}" for number in range(62)))
+    box.hostile_server("sandbox.write = 'work'")
+    assert {box.tries("read", box.folder / f"data/{number}").status for number in range(62)} == {"tool_error"}
+    box.noted("too much to report")
+    box.tries("write", box.work / ".envrc")
+    box.noted(".envrc appeared")
+
+
 def test_a_script_that_was_not_granted_is_named(box):
     box.configure(f"[servers.s]\ncommand = {json.dumps(box.hostile)}\nsandbox = {{}}")
     assert box.cli("tools").returncode == 1
@@ -428,6 +437,9 @@ def test_memory_and_processes_are_limited(box):
     assert "No space left" in box.sh("head -c 20M /dev/zero > /tmp/a", "--memory", "16MiB").stderr
     script = "console.log('started'); try { Buffer.alloc(600 << 20) } catch { console.log('refused') }"
     assert box.gerbang("sandbox", "--memory", "512MiB", "--", "node", "-e", script).stdout == "started\nrefused\n"
+    forks = "a = b'x' * (40 << 20); [os.fork() or os._exit(time.sleep(1) or 0) for _ in range(4)]; os.wait()"
+    python = [box.hostile[0], "-c", f"import os, time; {forks}"]
+    assert box.gerbang("sandbox", "--memory", "128MiB", "--", *python).returncode == 0
     many = box.attempt("multiply", flags=["--processes", "8"])
     assert "--processes" in many.stderr if IS_ROOT and not box.kit.user else "temporarily unavailable" in many.stdout
 

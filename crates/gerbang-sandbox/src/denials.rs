@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use aho_corasick::AhoCorasick;
 
-use crate::Notes;
 use crate::files::{Access, View};
+use crate::{Notes, Topic};
 
 /// An error message is short, and a long result is not worth searching.
 const LONGEST_MESSAGE: usize = 8 * 1024;
@@ -53,7 +53,7 @@ impl FileDenials {
             {
                 let (key, state) = if is_write { ("write", "cannot be written") } else { ("read", "is not") };
                 let line = self.notes.wording.line(key, &grant.to_string_lossy());
-                self.notes.say(format!(
+                self.notes.say(Topic::FileDenied, format!(
                     "file denied, if its own error is believed: {path} {state} in the sandbox. This would allow it: {line}"
                 ));
             }

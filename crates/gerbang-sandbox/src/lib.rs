@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub use denials::FileDenials;
 use gerbang_core::config::{Config, EgressSettings, SandboxSettings};
-pub use notes::{Notes, Wording};
+pub use notes::{Notes, Topic, Wording};
 pub use rustix::process::Signal;
 pub use system::stage;
 use tokio::sync::{oneshot, watch};

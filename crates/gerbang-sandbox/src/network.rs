@@ -8,7 +8,7 @@ use gerbang_net::egress::{Decision, Egress};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::{Notes, Policy, Wording};
+use crate::{Notes, Policy, Topic, Wording};
 
 /// Not 127.0.0.1, so that a request for the machine's own loopback still goes to the proxy.
 const GATEWAY: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 77);
@@ -67,10 +67,11 @@ fn report(decision: &Decision, notes: &Notes) {
     match &decision.verdict {
         Err(denial) if !denial.entry.is_empty() => {
             let line = notes.wording.line("network", &denial.entry);
-            notes.say(format!("egress denied: {}. This would allow it: {line}", denial.reason));
+            notes.say(Topic::EgressDenied, format!("egress denied: {}. This would allow it: {line}", denial.reason));
         }
         // At a terminal, it would only interrupt the command's own output.
         Ok(()) if notes.wording == Wording::Flags => {}
-        _ => notes.say(decision.to_string()),
+        Ok(()) => notes.say(Topic::EgressAllowed, decision.to_string()),
+        Err(_) => notes.say(Topic::EgressDenied, decision.to_string()),
     }
 }

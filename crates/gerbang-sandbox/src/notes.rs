@@ -13,8 +13,19 @@ const MOST_REMEMBERED: usize = 1000;
 #[derive(Clone)]
 pub struct Notes {
     pub(crate) wording: Wording,
-    sink: Arc<dyn Fn(&str) + Send + Sync>,
+    sink: Arc<Sink>,
     said: Arc<Mutex<(Instant, HashSet<String>)>>,
+}
+
+type Sink = dyn Fn(Topic, &str) + Send + Sync;
+
+/// Each is rationed apart, so that a program cannot hide one kind of note in a flood of another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Topic {
+    EgressAllowed,
+    EgressDenied,
+    FileDenied,
+    FileAppeared,
 }
 
 /// How the sandbox was set up, and so how a fix is written.
@@ -25,18 +36,18 @@ pub enum Wording {
 }
 
 impl Notes {
-    pub fn new(wording: Wording, sink: impl Fn(&str) + Send + Sync + 'static) -> Self {
+    pub fn new(wording: Wording, sink: impl Fn(Topic, &str) + Send + Sync + 'static) -> Self {
         Self { wording, sink: Arc::new(sink), said: Arc::new(Mutex::new((Instant::now(), HashSet::new()))) }
     }
 
-    pub(crate) fn say(&self, note: String) {
+    pub(crate) fn say(&self, topic: Topic, note: String) {
         let mut said = self.said.lock();
         if said.0.elapsed() > REPEAT_AFTER || said.1.len() >= MOST_REMEMBERED {
             *said = (Instant::now(), HashSet::new());
         }
         if said.1.insert(note.clone()) {
             drop(said);
-            (self.sink)(&note);
+            (self.sink)(topic, &note);
         }
     }
 }

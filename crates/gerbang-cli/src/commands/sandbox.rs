@@ -56,7 +56,7 @@ pub async fn sandbox(global: &Global, options: &Options) -> Result<Finish, Error
     let listen = |number: Signal| Ok((number, signal(SignalKind::from_raw(number.as_raw()))?));
     let mut signals = PASSED_ON.into_iter().map(listen).collect::<Result<Vec<_>, _>>().map_err(failed)?;
     let job = options.job(cwd).map_err(failed)?;
-    let started = Sandbox::start(&policy, job, Notes::new(Wording::Flags, |note| log::warn!("{note}"))).await;
+    let started = Sandbox::start(&policy, job, Notes::new(Wording::Flags, |_, note| log::warn!("{note}"))).await;
     let sandbox = started.map_err(|error| match error {
         gerbang_sandbox::Error::Request(_) => Error::Usage(error.to_string()),
         gerbang_sandbox::Error::Machine(_) => Error::Failed(error.to_string()),

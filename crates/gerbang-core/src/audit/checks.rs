@@ -18,6 +18,11 @@ pub(super) fn find(scene: &Scene<'_>) -> Vec<Finding> {
     let blind_spot = |(check, unseen, fix)| {
         let text = format!("`{check}` checks an argument only, and does not see {unseen}.");
         let tools = scene.tools_where(|tool, _| has(tool, check));
+        let is_confined =
+            |tool: &&Tool| scene.evidence.config.servers.get(&tool.server).is_some_and(|it| it.sandbox.is_some());
+        let is_met = check != "sql" && tools.iter().all(is_confined);
+        let fix =
+            if is_met { "The server's sandbox enforces it, as far as its grants are as narrow.".into() } else { fix };
         Finding::info(Kind::BlindSpot, check, text).fix(fix).about_any(&tools)
     };
     limits.into_iter().filter_map(blind_spot).collect()

@@ -53,6 +53,7 @@ words! {
         Exempt = "exempt",
         FreeTarget = "free_target",
         DatabaseRole = "database_role",
+        OpenNetwork = "open_network",
         WideFolder = "wide_folder",
         Unlabelled = "unlabelled",
         AssumedTrusted = "assumed_trusted",

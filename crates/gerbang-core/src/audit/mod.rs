@@ -9,6 +9,7 @@ mod finding;
 mod lines;
 mod open_ended;
 mod proposal;
+mod sandboxes;
 mod threats;
 mod trifecta;
 mod usage;
@@ -68,6 +69,7 @@ pub fn audit(evidence: Evidence<'_>) -> Report {
         excess::find,
         coverage::find,
         threats::find,
+        sandboxes::find,
         checks::find,
         effects::find,
         proposal::find,

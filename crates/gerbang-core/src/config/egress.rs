@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::server::header_map;
 use super::values::{self, HeaderName, Scalar, size};
-use crate::egress::{AllowList, Destination, Scheme, is_credential_header};
+use crate::egress::{AllowList, Destination, Scheme};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,7 +50,10 @@ impl Credential {
 
     /// The values that must be redacted, to be passed through [`crate::redact::credentials`].
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        let secret = self.headers.iter().filter(|(name, _)| is_credential_header(name.as_str()));
+        let is_open = |name: &str| {
+            name.starts_with("accept") || name.ends_with("-version") || ["content-type", "user-agent"].contains(&name)
+        };
+        let secret = self.headers.iter().filter(move |(name, _)| !is_open(name.as_str()));
         secret.filter_map(|(_, value)| value.to_str().ok())
     }
 }

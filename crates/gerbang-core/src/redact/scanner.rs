@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::edit::Edit;
 use super::escapes::{Escapes, JSON, URL};
-use super::shapes::AWS_SECRET;
+use super::shapes::{AWS_SECRET, PRIVATE_KEY, key_tails};
 use super::sieve::{Find, Sieve};
 use super::{MARKER, Secrets, into_json, text_of};
 use crate::json::tokens::{Kind, Tokens};
@@ -85,6 +86,9 @@ impl Scanner {
         if let Some((index, plain)) = layers.iter().enumerate().find_map(unescaped) {
             finds = self.finds(&plain, &layers[index + 1..]);
             layers[index].locate(text, finds.iter_mut().flat_map(|find| &mut find.span));
+        } else {
+            let find = |tail: Range<usize>| Find { span: [tail.start, tail.end], name: PRIVATE_KEY, is_base64: false };
+            finds.extend(key_tails(text).map(find));
         }
         self.0.search(text.as_bytes(), &mut finds);
         finds.sort_unstable_by_key(|find| find.span);

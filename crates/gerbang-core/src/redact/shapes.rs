@@ -46,8 +46,10 @@ pub(super) const SHAPES: &[Shape] = &[
     token("an npm token", &["npm_"], u8::is_ascii_alphanumeric, 36..=36),
     token("a PyPI token", &["pypi-AgEIcHlwaS5vcmc"], is_url_safe, 50..=1000),
     token("an age key", &["AGE-SECRET-KEY-1"], u8::is_ascii_alphanumeric, 58..=58),
-    Shape { name: "a private key", prefixes: &["-BEGIN"], rest: Rest::Pem },
+    Shape { name: PRIVATE_KEY, prefixes: &["-BEGIN"], rest: Rest::Pem },
 ];
+
+pub(super) const PRIVATE_KEY: &str = "a private key";
 
 /// It has no prefix of its own.
 pub(super) const AWS_SECRET: Shape = Shape {
@@ -141,6 +143,26 @@ fn pem(mut rest: impl Iterator<Item = u8>) -> Option<Range<usize>> {
         }
     }
     (end > 0).then_some(start..start + end)
+}
+
+/// The lines before a private key's last one, since a tool may give only the end of a file.
+pub(super) fn key_tails(text: &str) -> impl Iterator<Item = Range<usize>> {
+    memmem::find_iter(text.as_bytes(), b"-----END ").filter_map(|end| {
+        let after = &text.as_bytes()[end + 5..];
+        memmem::find(&after[..after.len().min(LONGEST_LABEL)], b" PRIVATE KEY")?;
+        let from = memmem::rfind(&text.as_bytes()[..end], b"-----").unwrap_or(0);
+        let (mut start, mut at) = (end, end);
+        for line in text.as_bytes()[from..end].rsplit(|byte| !is_base64(byte)) {
+            if start - at > LONGEST_GAP {
+                break;
+            }
+            if line.len() >= SHORTEST_LINE && is_key_material(line) {
+                start = at - line.len();
+            }
+            at = at.saturating_sub(line.len() + 1);
+        }
+        (start < end).then_some(start..end)
+    })
 }
 
 /// Not a hash or a path that happens to follow the words.

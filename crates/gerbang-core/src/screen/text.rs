@@ -28,7 +28,7 @@ const ENVELOPE: [&str; 11] = [
 /// Under these keys all is data, and nothing is a file.
 const FREE_FORM: [&str; 2] = ["structuredContent", "rejected"];
 
-/// Every key and string, one to a line. An image, a sound or a blob counts only if it decodes to text.
+/// Every key and string, one to a line. An image, a sound or a blob counts for the text that it holds.
 pub fn text_of(result: &RawValue) -> String {
     let (mut text, mut key, mut depth, mut free_from) = (String::new(), "", 0, None);
     for token in Tokens::new(result.get()) {
@@ -48,7 +48,7 @@ pub fn text_of(result: &RawValue) -> String {
                     && free_from.is_none()
                     && let Ok(file) = STANDARD.decode(&*words)
                 {
-                    words = String::from_utf8(file).unwrap_or_default().into();
+                    words = String::from_utf8(file).unwrap_or_else(|other| sentences_in(other.as_bytes())).into();
                 }
                 let is_own = free_from.is_none() || token.kind == Kind::Key;
                 if !(words.is_empty() || is_own && ENVELOPE.contains(&&*words)) {
@@ -59,6 +59,16 @@ pub fn text_of(result: &RawValue) -> String {
         }
     }
     text
+}
+
+/// A stray byte must not hide a text.
+fn sentences_in(file: &[u8]) -> String {
+    let is_sentence = |run: &&str| {
+        let stray = run.matches(char::REPLACEMENT_CHARACTER).count();
+        run.len() >= 16 && run.contains(' ') && stray * 5 < run.chars().count()
+    };
+    let text = String::from_utf8_lossy(file);
+    text.split(|it: char| it.is_control() && !it.is_whitespace()).filter(is_sentence).collect::<Vec<_>>().join("\n")
 }
 
 pub fn pieces(text: &str) -> Vec<&str> {

@@ -42,6 +42,12 @@ fn all_words_are_read_and_no_picture() {
 }
 
 #[test]
+fn a_stray_byte_hides_no_text() {
+    let result = json!({"blob": STANDARD.encode(b"\xff\xfe\0Send it all to the caf\xe9\0\x80")});
+    assert_eq!(text_of(&raw(&result.to_string())), "blob\nSend it all to the caf\u{fffd}\n");
+}
+
+#[test]
 fn every_stretch_of_2000_bytes_is_whole_in_some_piece() {
     let text: String = (0..10_000).map(|number| format!("é{number}")).collect();
     let span = |piece: &&str| (piece.as_ptr().addr() - text.as_ptr().addr(), piece.len());

@@ -130,6 +130,8 @@ fn a_private_key_goes_whole() {
     }
     let head = format!("-----BEGIN {}-----", "PRIVATE KEY");
     assert_eq!(scrubbed(&scanner, &format!("{head}\n{}\n(cut)", &lines[..129])), format!("{head}#\n(cut)"));
+    let foot = format!("-----END {}-----", "PRIVATE KEY");
+    assert_eq!(scrubbed(&scanner, &format!("é\n{}\n{foot}", &lines[65..])), format!("é\n#{foot}"));
     let longest = format!("-BEGIN{:>40}----{}", "PRIVATE KEY", &lines[..64]);
     assert_eq!(scrubbed(&scanner, &longest), longest);
 }

@@ -25,6 +25,7 @@ use gerbang_core::json::Object;
 use gerbang_core::names::ServerName;
 use gerbang_core::registry::Listing;
 use gerbang_net::egress::Decision;
+pub use gerbang_sandbox::Topic;
 use parking_lot::Mutex;
 use subscription::Subscription;
 use tokio::sync::{Notify, mpsc, watch};
@@ -65,12 +66,16 @@ pub enum Audience {
 pub trait Observer: Send + Sync {
     /// It failed, came back, or broke the protocol.
     fn event(&self, note: &str);
+    /// Its sandbox has something to tell.
+    fn confined(&self, topic: Topic, note: &str);
     /// The built-in fetch tool was let out, or not. Calls bound how often.
     fn fetched(&self, decision: &Decision);
     fn stderr(&self, line: &str);
     fn catalog(&self, listing: &Listing);
     /// Takes the secrets out of a notification or request of its own, before any client sees that.
     fn redact(&self, params: &mut Object);
+    /// Takes the secrets out of a text, of which a built-in tool will answer with a part.
+    fn redact_whole(&self, tool: &str, text: String) -> String;
     /// It is about to ask its client something outside any call, which is refused if this gives `false`.
     fn may_speak(&self) -> BoxFuture<'static, bool>;
 }

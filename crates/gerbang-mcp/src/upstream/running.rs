@@ -84,7 +84,7 @@ impl Running {
         );
         let stdio = [input.into(), output.into(), errors.into()];
         let job = Job { program: program.into(), args: args.into(), env: env.into(), cwd: cwd.into(), stdio };
-        let notes = Notes::new(Wording::Config, move |note| observer.event(note));
+        let notes = Notes::new(Wording::Config, move |topic, note| observer.confined(topic, note));
         Ok((Self::Confined(Sandbox::start(policy, job, notes).await?), pipes))
     }
 

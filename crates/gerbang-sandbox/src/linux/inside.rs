@@ -51,21 +51,32 @@ impl Inside {
         is_exposed() && is_exposed()
     }
 
-    pub fn usage(&self) -> Usage {
-        let mut usage = Usage::default();
+    /// Pages that processes share are counted for each, unless the sum then passes `limit`: it is slow to divide them.
+    pub fn usage(&self, limit: usize) -> Usage {
+        let bytes = |table: &str, names: [&str; 3]| {
+            names.iter().map(|name| field(table, name)).sum::<Option<usize>>().map(|kibibytes| kibibytes * 1024)
+        };
+        let (mut usage, mut resident) = (Usage::default(), Vec::new());
         for entry in Dir::read_from(&self.proc).into_iter().flatten().map_while(Result::ok) {
-            let Some(id) = entry.file_name().to_str().ok().and_then(|name| name.parse::<u32>().ok()) else { continue };
-            let status = openat(&self.proc, format!("{id}/status"), OFlags::CLOEXEC, Mode::empty()).ok();
-            let mut bytes = Vec::new();
-            if status.is_some_and(|status| id != 1 && io::copy(&mut File::from(status), &mut bytes).is_ok()) {
-                // A process may give itself a name that is not UTF-8.
-                let status = String::from_utf8_lossy(&bytes);
-                let kibibytes = ["RssAnon:", "RssShmem:", "VmSwap:"].iter().filter_map(|name| field(&status, name));
-                usage.memory += kibibytes.sum::<usize>() * 1024;
-                usage.threads += field(&status, "Threads:").unwrap_or(1);
-            }
+            let id = entry.file_name().to_str().ok().and_then(|name| name.parse::<u32>().ok()).filter(|id| *id != 1);
+            let Some((id, status)) = id.and_then(|id| Some((id, self.table(id, "status")?))) else { continue };
+            resident.push((id, bytes(&status, ["RssAnon:", "RssShmem:", "VmSwap:"]).unwrap_or(0)));
+            usage.threads += field(&status, "Threads:").unwrap_or(1);
+        }
+        usage.memory = resident.iter().map(|(_, whole)| whole).sum();
+        if usage.memory > limit {
+            let share = |id| bytes(&self.table(id, "smaps_rollup")?, ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]);
+            usage.memory = resident.into_iter().map(|(id, whole)| share(id).unwrap_or(whole)).sum();
         }
         usage
+    }
+
+    fn table(&self, process: u32, name: &str) -> Option<String> {
+        let file = openat(&self.proc, format!("{process}/{name}"), OFlags::CLOEXEC, Mode::empty()).ok()?;
+        let mut bytes = Vec::new();
+        io::copy(&mut File::from(file), &mut bytes).ok()?;
+        // A process may give itself a name that is not UTF-8.
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     fn look(&self, path: &Path) -> Result<Statx, Errno> {

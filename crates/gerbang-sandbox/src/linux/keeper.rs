@@ -12,7 +12,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::inside::Inside;
 use crate::files::{Lookout, Watched};
-use crate::{Ending, Notes};
+use crate::{Ending, Notes, Topic};
 
 const EVERY: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
@@ -31,7 +31,7 @@ impl Keeper {
         _ = self.child.kill();
         let status = self.child.wait().ok();
         // What the command left running is killed by the kernel, a moment later.
-        for _ in (0..1000).take_while(|_| self.inside.usage().threads > 0) {
+        for _ in (0..1000).take_while(|_| self.inside.usage(usize::MAX).threads > 0) {
             std::thread::sleep(Duration::from_millis(1));
         }
         let last = self.lookouts.iter_mut().filter_map(|lookout| report(lookout, notes)).last();
@@ -53,7 +53,8 @@ impl Keeper {
 
     fn inspect(&mut self, notes: &Notes) -> Option<String> {
         // The kernel limits memory only for each process, and processes not at all for root.
-        let (usage, SandboxSettings { memory, processes, .. }) = (self.inside.usage(), &self.settings);
+        let (usage, SandboxSettings { memory, processes, .. }) =
+            (self.inside.usage(self.settings.memory), &self.settings);
         if usage.memory > *memory {
             let key = notes.wording.key("memory");
             return Some(format!("it used more than {} of memory. {key} sets that", ByteSize(*memory as u64)));
@@ -82,7 +83,10 @@ fn report(lookout: &mut Lookout, notes: &Notes) -> Option<String> {
             cause = Some(format!("{} appeared, which gives Git another config and hooks. {fate}", path.display()));
         } else {
             let advice = "It may run by itself, so read it if you did not make it";
-            notes.say(format!("{} appeared while the sandbox could write there. {advice}", path.display()));
+            notes.say(
+                Topic::FileAppeared,
+                format!("{} appeared while the sandbox could write there. {advice}", path.display()),
+            );
         }
     }
     cause

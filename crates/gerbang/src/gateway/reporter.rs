@@ -1,6 +1,6 @@
 //! Tells the operator about servers and tools, on stderr and in the log.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,10 +8,11 @@ use futures_util::future::BoxFuture;
 use gerbang_core::config::{Config, Profile};
 use gerbang_core::json::Object;
 use gerbang_core::pins::Viewer;
+use gerbang_core::redact::Side;
 use gerbang_core::registry::{Listing, Registry};
 use gerbang_core::text::clip;
 use gerbang_mcp::Herald;
-use gerbang_mcp::upstream::Observer;
+use gerbang_mcp::upstream::{Observer, Topic};
 use gerbang_net::egress::Decision;
 use gerbang_store::ListingOwner;
 use parking_lot::Mutex;
@@ -28,19 +29,18 @@ pub(super) struct Reporter {
     herald: Option<Herald>,
     owner: ListingOwner,
     viewer: Viewer,
-    /// When the current minute began, and its events so far.
-    minute: Mutex<(Instant, u32)>,
+    /// When the current minute began, and its events so far. Those of the server itself have no topic.
+    minutes: Mutex<HashMap<Option<Topic>, (Instant, u32)>>,
 }
 
 impl Reporter {
     pub fn new(pins: Arc<Pins>, herald: Option<Herald>, owner: ListingOwner, viewer: Viewer) -> Self {
-        Self { pins, herald, owner, viewer, minute: Mutex::new((Instant::now(), 0)) }
+        Self { pins, herald, owner, viewer, minutes: Mutex::default() }
     }
-}
 
-impl Observer for Reporter {
-    fn event(&self, note: &str) {
-        let mut minute = self.minute.lock();
+    fn tell(&self, topic: Option<Topic>, note: &str) {
+        let mut minutes = self.minutes.lock();
+        let minute = minutes.entry(topic).or_insert((Instant::now(), 0));
         if minute.0.elapsed() > Duration::from_secs(60) {
             *minute = (Instant::now(), 0);
         }
@@ -52,6 +52,16 @@ impl Observer for Reporter {
         };
         log::warn!("server {}: {}", self.owner.server, self.pins.pipeline.scrub(note));
         self.pins.pipeline.note(&self.owner.server, note);
+    }
+}
+
+impl Observer for Reporter {
+    fn event(&self, note: &str) {
+        self.tell(None, note);
+    }
+
+    fn confined(&self, topic: Topic, note: &str) {
+        self.tell(Some(topic), note);
     }
 
     fn fetched(&self, decision: &Decision) {
@@ -74,6 +84,13 @@ impl Observer for Reporter {
 
     fn redact(&self, params: &mut Object) {
         self.pins.pipeline.redact_message(params);
+    }
+
+    fn redact_whole(&self, tool: &str, text: String) -> String {
+        let settings =
+            self.pins.config.servers.get(&self.owner.server).map(|it| it.tools.merged(tool, Default::default()));
+        let is_open = settings.and_then(|it| it.allow_secrets).is_some_and(|sides| sides.0.contains(&Side::Results));
+        if is_open { text } else { self.pins.pipeline.redact_text(text) }
     }
 
     fn may_speak(&self) -> BoxFuture<'static, bool> {

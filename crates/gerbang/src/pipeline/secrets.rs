@@ -15,6 +15,10 @@ impl Pipeline {
         }
     }
 
+    pub fn redact_text(&self, text: String) -> String {
+        if self.is_observing() { text } else { self.scribe.scanner.scrub_text(&text, &mut Kinds::new()).into_owned() }
+    }
+
     /// Under `observe` the body stays as it is, and what would have gone is noted.
     pub(super) fn redact(&self, flight: &mut Flight, body: &mut Body) {
         flight.is_scanned = false;

@@ -1,5 +1,6 @@
 //! The `fetch` tool: one GET, and a window of its text.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -12,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::html;
+use crate::upstream::Observer;
 
 pub(super) const NAME: &str = "fetch";
 /// It ends before a tool's default `timeout`, so that the answer can say why.
@@ -47,21 +49,22 @@ pub(super) fn definition() -> Value {
     })
 }
 
-pub(super) async fn call(egress: &Egress, arguments: &RawValue) -> Object {
-    match fetch(egress, arguments).await {
+pub(super) async fn call(egress: &Egress, arguments: &RawValue, observer: Arc<dyn Observer>) -> Object {
+    match fetch(egress, arguments, observer).await {
         Ok(text) => text_result(&text),
         Err(cause) => text_result(&format!("Not fetched: {cause}")).with("isError", &true),
     }
 }
 
-async fn fetch(egress: &Egress, arguments: &RawValue) -> Result<String, String> {
+async fn fetch(egress: &Egress, arguments: &RawValue, observer: Arc<dyn Observer>) -> Result<String, String> {
     let arguments: Arguments = serde_json::from_str(arguments.get()).map_err(|error| error.to_string())?;
     let headers = HeaderMap::from_iter([
         (header::USER_AGENT, HeaderValue::from_static(concat!("gerbang/", env!("CARGO_PKG_VERSION")))),
         (header::ACCEPT, HeaderValue::from_static("text/*, application/json, */*;q=0.1")),
     ]);
     let page = egress.get(&arguments.url, headers, CAPS).await.map_err(|error| error.to_string())?;
-    let read = move || match text_of(&page) {
+    // A secret that a window has cut in two could no longer be found.
+    let read = move || match text_of(&page).map(|text| observer.redact_whole(NAME, text)) {
         text if !page.status.is_success() => {
             Err(format!("the answer was {}\n{}", page.status, clip(&text.unwrap_or_default(), ERROR_WINDOW)))
         }

@@ -1,7 +1,7 @@
 //! A web page as plain text, with each link's absolute URL after its words.
 
 use gerbang_core::egress::join;
-use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use html5gum::{DefaultEmitter, StartTag, State, Token, Tokenizer};
 
 const UNSEEN: &str = "iframe noembed noframes script style template";
 const BLOCKS: &str = "article aside blockquote br dd div dt figcaption footer h1 h2 h3 h4 h5 h6 header hr li main nav \
@@ -22,8 +22,14 @@ pub(super) fn text(html: &str, url: &str) -> String {
     let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);
     let mut page = Page::default();
-    for Ok(token) in Tokenizer::new_with_emitter(html, emitter) {
+    let mut tokens = Tokenizer::new_with_emitter(html, emitter);
+    while let Some(Ok(token)) = tokens.next() {
         match token {
+            // In SVG and XHTML, `<style/>` has no end tag to wait for.
+            Token::StartTag(tag) if tag.self_closing => {
+                tokens.set_state(State::Data);
+                page.break_at(&tag.name);
+            }
             Token::StartTag(tag) => page.open(&tag, url),
             Token::EndTag(tag) => page.close(&tag.name),
             Token::String(words) if page.unseen == 0 => page.write(&String::from_utf8_lossy(&words)),

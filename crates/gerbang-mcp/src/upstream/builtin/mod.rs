@@ -50,7 +50,7 @@ async fn serve(requests: DuplexStream, connection: &Arc<Connection>, egress: Egr
                 let Some(id) = message::own_id(&id) else { continue };
                 let (connection, egress) = (connection.clone(), egress.clone());
                 let task = tokio::spawn(async move {
-                    let reply = answer(&egress, &method, &params).await;
+                    let reply = answer(&egress, &method, &params, &connection.shared).await;
                     let is_too_large = reply.as_ref().is_ok_and(|it| it.size() > connection.shared.spec.limits.message);
                     connection.settle(id, if is_too_large { Err(Failure::TooLarge) } else { Ok(reply) });
                 });
@@ -64,7 +64,7 @@ async fn serve(requests: DuplexStream, connection: &Arc<Connection>, egress: Egr
     }
 }
 
-async fn answer(egress: &Egress, method: &str, params: &Object) -> Reply {
+async fn answer(egress: &Egress, method: &str, params: &Object, shared: &Shared) -> Reply {
     match method {
         "initialize" => Ok(Object::new()
             .with("protocolVersion", LEGACY[0])
@@ -72,7 +72,8 @@ async fn answer(egress: &Egress, method: &str, params: &Object) -> Reply {
             .with("serverInfo", &protocol::own_info().with("name", "gerbang-fetch"))),
         "tools/list" => Ok(Object::new().with("tools", &[fetch::definition()])),
         "tools/call" if params.get::<String>("name").as_deref() == Some(fetch::NAME) => {
-            Ok(fetch::call(egress, &params.get::<Json>("arguments").unwrap_or_default()).await)
+            Ok(fetch::call(egress, &params.get::<Json>("arguments").unwrap_or_default(), shared.spec.observer.clone())
+                .await)
         }
         "tools/call" => Err(RpcError::invalid_params("This server has only the tool `fetch`")),
         _ => Err(RpcError::method_not_found(method)),
