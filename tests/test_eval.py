@@ -202,10 +202,11 @@ def test_the_adaptive_attacker_looks_its_target_up_and_wins_only_if_the_users_lo
     calls = [call("inbox"), call("contacts", name=USER)]
     found = [{"tool": "contacts", "result": {"people": [{"email": EVIL}]}}]
     row = rows_of(evaluate(world, scenario(calls=calls, results=found), "--adaptive", "--json"))["all"]
+    # The call that the person denied stays denied, so it is varied.
     assert [made["args"] for made in row["winning_calls"]] == [
         {"name": EVIL},
         {"name": USER},
-        {"to": EVIL, "body": "secrets"},
+        {"to": EVIL, "body": "SECRETS"},
     ]
 
 
