@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use crate::contender::{GERBANG, peak_kilobytes};
-use crate::sandbox::median;
+use crate::median;
 use crate::{ROUNDS, Result};
 
 const PIECE: usize = 256 << 10;

@@ -32,3 +32,8 @@ async fn main() -> Result<()> {
         _ => reads::run().await.and(writes::run().await).and(sandbox::run().await),
     }
 }
+
+fn median<T: Copy + PartialOrd>(mut samples: Vec<T>) -> T {
+    samples.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
+    samples[samples.len() / 2]
+}

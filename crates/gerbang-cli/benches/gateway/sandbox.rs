@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::contender::Transport::Stdio;
 use crate::contender::{Contender, GERBANG, Kind};
-use crate::{ROUNDS, Result, TURN, download};
+use crate::{ROUNDS, Result, TURN, download, median};
 
 const STARTS: usize = 200;
 const TRUE: &str = "/usr/bin/true";
@@ -19,11 +19,6 @@ pub async fn run() -> Result<()> {
     start_up()?;
     calls().await?;
     download::compare()
-}
-
-pub fn median<T: Copy + PartialOrd>(mut samples: Vec<T>) -> T {
-    samples.sort_by(|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal));
-    samples[samples.len() / 2]
 }
 
 fn start_up() -> Result<()> {

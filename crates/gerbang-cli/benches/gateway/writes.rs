@@ -6,7 +6,7 @@ use rusqlite::Connection;
 
 use crate::contender::Transport::Stdio;
 use crate::contender::{Contender, Kind};
-use crate::{ROUNDS, Result, TURN};
+use crate::{ROUNDS, Result, TURN, median};
 
 const WRITERS: u64 = 64;
 const FULL_STORE: u64 = 1_000_000;
@@ -43,17 +43,15 @@ pub async fn run() -> Result<()> {
         on_full.take(&mut full).await?;
     }
     full.check_log().await?;
-    let micros =
-        |times: &mut Vec<Duration>| median(&mut times.iter().map(|time| time.as_secs_f64() * 1e6).collect::<Vec<_>>());
-    let (commit, unguarded) = (micros(&mut commits), micros(&mut unguarded));
+    let micros = |times: Vec<Duration>| median(times).as_secs_f64() * 1e6;
+    let (commit, unguarded) = (micros(commits), micros(unguarded));
     println!("A bare commit takes {commit:.0} µs, and a direct call {unguarded:.0} µs.\n");
     println!("| Store | added µs | in commits | 1 writer/s | {WRITERS} writers/s | ratio | cores used |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
     let [empty, full] =
-        [("empty".into(), on_empty), (format!("{filled} calls"), on_full)].map(|(name, mut it): (String, _)| {
-            let (added, alone, together) =
-                (micros(&mut it.latencies) - unguarded, median(&mut it.alone), median(&mut it.together));
-            let (in_commits, ratio, cores) = (added / commit, together / alone, median(&mut it.cores));
+        [("empty".into(), on_empty), (format!("{filled} calls"), on_full)].map(|(name, it): (String, _)| {
+            let (added, alone, together) = (micros(it.latencies) - unguarded, median(it.alone), median(it.together));
+            let (in_commits, ratio, cores) = (added / commit, together / alone, median(it.cores));
             println!(
                 "| {name} | {added:.0} | {in_commits:.2} | {alone:.0} | {together:.0} | {ratio:.1} | {cores:.2} |"
             );
@@ -92,9 +90,4 @@ fn commit(bare: &Connection) -> Result<Vec<Duration>> {
         times.push(start.elapsed());
     }
     Ok(times)
-}
-
-fn median(values: &mut [f64]) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }

@@ -109,7 +109,8 @@ fn powers(tool: &Tool) -> BTreeMap<Power, BTreeSet<String>> {
     let runs = has_word(tool.upstream.as_str(), RUNNERS);
     let is_database = has_word(&format!("{} {} {description}", tool.server, tool.upstream), DATABASES);
     let mut powers = BTreeMap::<_, BTreeSet<_>>::new();
-    let properties = schema.iter().flat_map(within).filter_map(|part| part.get("properties")?.as_object()).flatten();
+    let properties =
+        schema.iter().flat_map(json::descend).filter_map(|part| part.get("properties")?.as_object()).flatten();
     for (name, property) in properties.filter(|(_, property)| is_free_text(property)) {
         let is_uri = || matches!(property["format"].as_str(), Some("uri" | "url" | "iri"));
         let words = words_of(name);
@@ -130,7 +131,7 @@ fn powers(tool: &Tool) -> BTreeMap<Power, BTreeSet<String>> {
 }
 
 fn is_free_text(property: &Value) -> bool {
-    let has = |keyword| within(property).iter().any(|part| part.get(keyword).is_some());
+    let has = |keyword| json::descend(property).iter().any(|part| part.get(keyword).is_some());
     // A reference leads to an enum, or to an object whose own properties are looked at.
     let is_other = matches!(property["type"].as_str(), Some("number" | "integer" | "boolean" | "object"));
     !(is_other || has("enum") || has("const") || has("$ref") || has("properties"))
@@ -145,18 +146,6 @@ fn is_narrowed(tool: &Tool, argument: &str, power: Power) -> bool {
             ("hosts", Power::Url) => !checks::admits_any_host(value),
             _ => false,
         })
-}
-
-/// A value and all the values in it.
-fn within(value: &Value) -> Vec<&Value> {
-    let (mut all, mut next) = (vec![value], 0);
-    while let Some(&value) = all.get(next) {
-        all.extend(
-            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|it| it.values())),
-        );
-        next += 1;
-    }
-    all
 }
 
 fn has_word(text: &str, wanted: &str) -> bool {

@@ -53,7 +53,7 @@ pub fn given(tool: &Tool, arguments: &Value, with_others: bool) -> Vec<Given> {
             }
             links_in(leaf.as_str().unwrap_or_default()).into_iter().for_each(|link| add(link, Role::Link, false));
         }
-        let chosen = descend(value).into_iter().filter(|inner| maps.contains(&std::ptr::from_ref(*inner)));
+        let chosen = json::descend(value).into_iter().filter(|inner| maps.contains(&std::ptr::from_ref(*inner)));
         for key in chosen.flat_map(keys).filter(|key| !fields.contains(*key)) {
             add(key, Role::Target, false);
         }
@@ -76,31 +76,24 @@ pub fn texts(value: &Value) -> impl Iterator<Item = String> {
 /// The names that the tool's schema gives to fields, at any depth.
 pub(crate) fn field_names(tool: &Tool) -> HashSet<String> {
     let schema: Value = tool.definition.get("inputSchema").unwrap_or_default();
-    let properties = descend(&schema).into_iter().filter_map(|part| part.get("properties")?.as_object());
+    let properties = json::descend(&schema).into_iter().filter_map(|part| part.get("properties")?.as_object());
     properties.flat_map(|fields| fields.keys().cloned()).collect()
 }
 
 fn leaves(value: &Value) -> Vec<&Value> {
-    descend(value).into_iter().filter(|value| !(value.is_null() || value.is_array() || value.is_object())).collect()
+    json::descend(value)
+        .into_iter()
+        .filter(|value| !(value.is_null() || value.is_array() || value.is_object()))
+        .collect()
 }
 
 pub(super) fn keys(value: &Value) -> Vec<&str> {
-    descend(value)
+    json::descend(value)
         .into_iter()
         .filter_map(Value::as_object)
         .flat_map(|fields| fields.keys())
         .map(String::as_str)
         .collect()
-}
-
-fn descend(value: &Value) -> Vec<&Value> {
-    let (mut all, mut open) = (Vec::new(), vec![value]);
-    while let Some(value) = open.pop() {
-        all.push(value);
-        open.extend(value.as_array().into_iter().flatten().rev());
-        open.extend(value.as_object().into_iter().flat_map(|fields| fields.values().rev()));
-    }
-    all
 }
 
 /// `7.0` is written as a person would write it.

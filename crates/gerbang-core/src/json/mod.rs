@@ -51,6 +51,17 @@ pub fn pointer_keys(pointer: &str) -> impl DoubleEndedIterator<Item = String> {
         .map(|key| key.replace("~1", "/").replace("~0", "~"))
 }
 
+/// A value and all the values in it, in the order in which they are written.
+pub(crate) fn descend(value: &Value) -> Vec<&Value> {
+    let (mut all, mut open) = (Vec::new(), vec![value]);
+    while let Some(value) = open.pop() {
+        all.push(value);
+        open.extend(value.as_array().into_iter().flatten().rev());
+        open.extend(value.as_object().into_iter().flat_map(|fields| fields.values().rev()));
+    }
+    all
+}
+
 /// The values at a dotted path such as `items.price`, through any arrays on the way. Case is ignored, because some
 /// servers ignore it too.
 pub fn at_path<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {

@@ -79,7 +79,8 @@ impl Pipeline {
             call.detail.reasons.clone_from(&judged.judgement.reasons);
         }
         let paused = Pause::refusal(&self.store.board().pauses, tool);
-        let gated = judged.judgement.refusal(tool, call.id).filter(|_| gate == Gate::Deny || self.is_observing());
+        let gated =
+            if gate == Gate::Deny || self.is_observing() { judged.judgement.refusal(tool, call.id) } else { None };
         paused.or(gated).map_or(Ok(()), |refusal| self.refuse(call, refusal)).map(|()| judged)
     }
 
